@@ -1,0 +1,53 @@
+//! Turns a set of paths into git's nested tree objects.
+
+use std::{collections::BTreeMap, io};
+
+use gix_object::{
+    Kind, WriteTo,
+    tree::{Entry, EntryKind},
+};
+
+use super::{ObjectId, object::Object};
+
+#[derive(Clone, Default)]
+pub struct TreeBuilder {
+    leaves: BTreeMap<String, (EntryKind, ObjectId)>,
+    folders: BTreeMap<String, TreeBuilder>,
+}
+
+impl TreeBuilder {
+    pub fn add_file(&mut self, path: &str, id: ObjectId, executable: bool) {
+        let kind = if executable { EntryKind::BlobExecutable } else { EntryKind::Blob };
+        self.add(path, kind, id);
+    }
+
+    /// Mounts a tree whose objects exist already.
+    pub fn add_tree(&mut self, path: &str, id: ObjectId) {
+        self.add(path, EntryKind::Tree, id);
+    }
+
+    fn add(&mut self, path: &str, kind: EntryKind, id: ObjectId) {
+        match path.split_once('/') {
+            Some((folder, rest)) => self.folders.entry(folder.into()).or_default().add(rest, kind, id),
+            None => drop(self.leaves.insert(path.into(), (kind, id))),
+        }
+    }
+
+    /// Returns the root tree, and hands the trees below it to `subtrees`.
+    /// The builder stays usable: after a further `add_file`, only the root is built again.
+    pub fn build(&mut self, subtrees: &mut Vec<Object>) -> io::Result<Object> {
+        for (name, mut folder) in std::mem::take(&mut self.folders) {
+            let tree = folder.build(subtrees)?;
+            self.leaves.insert(name, (EntryKind::Tree, tree.id));
+            subtrees.push(tree);
+        }
+        let mut entries: Vec<Entry> = (self.leaves.iter())
+            .map(|(name, &(kind, oid))| Entry { mode: kind.into(), filename: name.as_str().into(), oid })
+            .collect();
+        // Git sorts a folder as if its name ended in a slash.
+        entries.sort();
+        let mut content = Vec::new();
+        gix_object::Tree { entries }.write_to(&mut content)?;
+        Object::new(Kind::Tree, &content)
+    }
+}
