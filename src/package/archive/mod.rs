@@ -1,0 +1,67 @@
+//! From an archive as anyone packs it to the author's files, and from those to the canonical tarball.
+
+mod budget;
+pub mod canonical;
+mod collector;
+pub mod directory;
+mod links;
+mod root;
+mod tarball;
+mod zipfile;
+
+use std::io::{BufReader, Read, Seek};
+
+use flate2::bufread::MultiGzDecoder;
+
+use self::collector::Collector;
+use super::{
+    limits::Limits,
+    paths,
+    refusal::{Reason, Refusal, Result},
+    report::{Finding, Repair},
+    tree::{File, FileTree, Spool},
+};
+
+/// The author's files: the same whichever tool packed them.
+pub struct Unpacked {
+    pub tree: FileTree,
+    pub repairs: Vec<Repair>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone)]
+enum Node {
+    File { file: File, mode_was_guessed: bool },
+    Link { target: String },
+}
+
+pub fn unpack(mut archive: impl Read + Seek, spool: Spool, limits: &Limits) -> Result<Unpacked> {
+    let mut head = Vec::new();
+    archive.by_ref().take(512).read_to_end(&mut head)?;
+    archive.rewind()?;
+    let archive = BufReader::new(archive);
+
+    let mut collector = Collector::new(spool.clone(), limits);
+    match head.as_slice() {
+        [] => return Err(Reason::InvalidArchive.because("The upload is empty. Send the archive as the request's body, as curl --data-binary @FILE does.").into()),
+        _ if head.get(257..262) == Some(b"ustar") => tarball::read(archive, &mut collector)?,
+        [0x1f, 0x8b, ..] => tarball::read(MultiGzDecoder::new(archive), &mut collector)?,
+        [b'P', b'K', ..] => zipfile::read(archive, &mut collector)?,
+        [b'-', b'-', ..] => return Err(Reason::InvalidArchive.because("The upload is a form, not an archive. With curl, use --data-binary @FILE instead of -F.").into()),
+        _ => return Err(Reason::InvalidArchive.because("The upload is not a .tar.gz, .tar or .zip archive. Pack the plugin in one of these formats, and send it with curl --data-binary @FILE.").into()),
+    }
+
+    let unpacked = links::into_copies(&root::unwrap(collector.finish()), spool, limits)?;
+    for path in unpacked.tree.files.keys() {
+        limits.check_path(path)?;
+        paths::check_git_accepts(path)?;
+    }
+    paths::check_collisions(unpacked.tree.files.keys())?;
+    Ok(unpacked)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Refusal {
+    // A parser's message can quote a long stretch of the archive.
+    let cause: String = cause.to_string().chars().filter(|c| c.is_ascii_graphic() || *c == ' ').take(120).collect();
+    Reason::InvalidArchive.because(format!("The archive is truncated or damaged ({cause}). Pack and upload it again."))
+}

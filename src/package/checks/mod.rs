@@ -1,0 +1,80 @@
+//! Rules that look for what will go wrong on someone else's machine. Each is meant to be nearly
+//! always right: a rule that cries wolf teaches authors to ignore the rest.
+
+mod commands;
+pub mod credentials;
+mod descriptions;
+mod text;
+
+use std::{collections::HashSet, io};
+
+use super::{
+    paths,
+    report::{Code, Finding},
+    source::Source,
+    tree::FileTree,
+};
+
+pub fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io::Result<()> {
+    descriptions::check(source, findings);
+    commands::check(source, files, findings);
+    check_manifest(source, files, findings);
+    let configuration: HashSet<&str> = source.parsed.iter().map(String::as_str).collect();
+    for (path, &file) in &files.files {
+        if !paths::windows_accepts(path) {
+            findings.push(
+                Code::WindowsPath.at(path, "Windows cannot check out this path, so the plugin will not install there."),
+            );
+        }
+        if let Some(content) = files.text(path)? {
+            let is_configuration = configuration.contains(path.as_str());
+            credentials::check(path, &content, is_configuration, findings);
+            text::check(path, &content, is_configuration, files.spool.is_script(file)?, findings);
+        }
+    }
+    Ok(())
+}
+
+fn check_manifest(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) {
+    let name = source.name.as_str();
+    if ["claude", "anthropic", "anthropics", "cc-plugin"]
+        .iter()
+        .any(|word| name == *word || name.starts_with(&format!("{word}-")))
+    {
+        findings.push(Code::ReservedName.on_plugin(
+            "`claude plugin validate` reserves this name for Anthropic's own plugins, though Claude Code installs it.",
+        ));
+    }
+    let Some(manifest) = &source.manifests.codex else { return };
+    for key in ["logo", "composerIcon"] {
+        let written = manifest.fields.get("interface").and_then(|interface| interface.get(key)?.as_str());
+        if let Some(raw) = written
+            .filter(|raw| !raw.is_empty() && !paths::from_manifest(raw).is_some_and(|path| files.has_file(&path)))
+        {
+            findings.push(
+                Code::MissingPath
+                    .at(manifest.path, format!("`interface.{key}` names {raw:?}, which is not in the plugin.")),
+            );
+        }
+    }
+}
+
+/// Counts lines only as far as it is asked to, and each only once.
+struct Lines<'a> {
+    text: &'a str,
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> Lines<'a> {
+    fn of(text: &'a str) -> Self {
+        Self { text, offset: 0, line: 1 }
+    }
+
+    /// Offsets must not decrease from call to call.
+    fn at(&mut self, offset: usize) -> Option<usize> {
+        self.line += self.text[self.offset..offset].matches('\n').count();
+        self.offset = offset;
+        Some(self.line)
+    }
+}

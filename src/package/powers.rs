@@ -1,0 +1,180 @@
+//! What a version can run or reach, and how that differs from another version.
+
+use std::{collections::BTreeSet, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{
+    source::{
+        Object, Source,
+        hooks::{self, Group},
+        mcp::{Server, Transport},
+        one_or_many,
+        parts::Program,
+        scalar, template,
+    },
+    tree::FileTree,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub struct Power {
+    pub kind: PowerKind,
+    /// The event, server, app or file.
+    pub name: String,
+    /// The command, URL or tools.
+    pub detail: String,
+    /// The user's environment variables that it is given.
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PowerKind {
+    Hook,
+    LocalServer,
+    /// A language server, a monitor or a helper that makes headers.
+    Program,
+    EmbeddedCommand,
+    RemoteServer,
+    App,
+    ToolPermission,
+    Binary,
+    Executable,
+}
+
+impl Power {
+    fn new(kind: PowerKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { kind, name: name.into(), detail: detail.into(), variables: Vec::new() }
+    }
+
+    /// A sentence's opening, which [`Self::detail`] completes.
+    pub fn in_words(&self) -> String {
+        let name = &self.name;
+        match self.kind {
+            PowerKind::Hook => format!("Runs a hook on {name}"),
+            PowerKind::LocalServer => format!("Starts the MCP server {name} on your machine"),
+            PowerKind::Program => format!("Starts the {name} on your machine"),
+            PowerKind::EmbeddedCommand => format!("Runs a command when {name} is used"),
+            PowerKind::RemoteServer => format!("Connects to the MCP server {name}"),
+            PowerKind::App => format!("Uses the ChatGPT app {name}"),
+            PowerKind::ToolPermission => format!("Lets {name} use tools without asking"),
+            PowerKind::Binary => format!("Ships the compiled program {name}"),
+            PowerKind::Executable => format!("Ships the executable {name}"),
+        }
+    }
+
+    /// Whether code from the plugin runs, or stands ready to run, on the user's machine.
+    pub fn runs_code(&self) -> bool {
+        !matches!(self.kind, PowerKind::RemoteServer | PowerKind::App | PowerKind::ToolPermission)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct PowerChanges {
+    pub added: Vec<Power>,
+    pub removed: Vec<Power>,
+}
+
+/// A power that changed is one removed and one added.
+pub fn difference(before: &[Power], after: &[Power]) -> PowerChanges {
+    let (before, after) = (BTreeSet::from_iter(before), BTreeSet::from_iter(after));
+    PowerChanges {
+        added: after.difference(&before).map(|&power| power.clone()).collect(),
+        removed: before.difference(&after).map(|&power| power.clone()).collect(),
+    }
+}
+
+pub(super) fn of(source: &Source, tree: &FileTree) -> io::Result<Vec<Power>> {
+    let parts = &source.parts;
+    let mut powers: BTreeSet<Power> = source.hooks.all().flat_map(of_hooks).collect();
+    powers.extend(source.servers.all().flat_map(of_server));
+    powers.extend(source.servers.bundles.iter().map(|bundle| Power::new(PowerKind::LocalServer, "bundle", bundle)));
+    let program = |role: &str, program: &Program| {
+        Power::new(PowerKind::Program, format!("{role} {}", program.name), &program.command)
+    };
+    powers.extend(parts.language_servers.iter().map(|server| program("language server", server)));
+    powers.extend(parts.monitors.iter().map(|monitor| program("monitor", monitor)));
+    powers.extend(parts.apps.iter().map(|app| Power::new(PowerKind::App, app, "")));
+    for skill in &source.skills.all {
+        powers.extend(of_markdown(&skill.path(), &skill.fields, &skill.embedded_commands));
+    }
+    for prompt in parts.commands.iter().chain(&parts.agents) {
+        powers.extend(of_markdown(&prompt.path, &prompt.fields, &prompt.embedded_commands));
+    }
+    for (path, &file) in &tree.files {
+        if let Some(format) = binary_format(&tree.spool.head(file, 64)?) {
+            powers.insert(Power::new(PowerKind::Binary, path, format));
+        } else if file.executable {
+            powers.insert(Power::new(PowerKind::Executable, path, ""));
+        }
+    }
+    Ok(powers.into_iter().collect())
+}
+
+fn of_hooks(group: &Group) -> Vec<Power> {
+    let name = match group.fields.get("matcher").and_then(Value::as_str) {
+        Some(matcher) if !matcher.is_empty() => format!("{} ({matcher})", group.event),
+        _ => group.event.clone(),
+    };
+    let mut powers = Vec::new();
+    for handler in &group.handlers {
+        let detail = match handler.kind() {
+            "command" => handler.action(),
+            kind => format!("{kind}: {}", handler.action()),
+        };
+        let variables = one_or_many(handler.0.get("allowedEnvVars")).iter().filter_map(scalar).collect();
+        powers.push(Power { variables, ..Power::new(PowerKind::Hook, &name, detail) });
+        let on_windows = ["commandWindows", "command_windows"].into_iter().filter_map(|key| handler.text(key));
+        powers.extend(on_windows.map(|command| Power::new(PowerKind::Hook, format!("{name}, on Windows"), command)));
+    }
+    powers
+}
+
+fn of_server(server: &Server) -> Vec<Power> {
+    let mut variables: BTreeSet<&str> = server
+        .templates()
+        .into_iter()
+        .flat_map(template::variables)
+        .filter(|name| !template::is_supplied(name))
+        .collect();
+    let power = match &server.transport {
+        Transport::Remote(remote) => Power::new(PowerKind::RemoteServer, &server.name, &remote.url),
+        Transport::Stdio(stdio) => {
+            variables.extend(stdio.passed.iter().map(String::as_str));
+            Power::new(PowerKind::LocalServer, &server.name, stdio.words().collect::<Vec<_>>().join(" "))
+        }
+    };
+    let helper = server.extras.get("headersHelper").and_then(Value::as_str);
+    let helper =
+        helper.map(|command| Power::new(PowerKind::Program, format!("header helper of {}", server.name), command));
+    [Power { variables: variables.into_iter().map(Into::into).collect(), ..power }].into_iter().chain(helper).collect()
+}
+
+fn of_markdown(path: &str, fields: &Object, embedded_commands: &[String]) -> Vec<Power> {
+    let mut powers: Vec<Power> =
+        embedded_commands.iter().map(|command| Power::new(PowerKind::EmbeddedCommand, path, command)).collect();
+    let tools: Vec<String> = one_or_many(fields.get("allowed-tools")).iter().filter_map(scalar).collect();
+    if !tools.is_empty() {
+        powers.push(Power::new(PowerKind::ToolPermission, path, tools.join(", ")));
+    }
+    if let Some(Value::Object(config)) = fields.get("hooks") {
+        let own = hooks::parse(path, config).0.iter().flat_map(of_hooks).collect::<Vec<_>>();
+        powers.extend(
+            own.into_iter().map(|hook| Power { name: format!("{} while {path} is in use", hook.name), ..hook }),
+        );
+    }
+    powers
+}
+
+fn binary_format(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x7f, b'E', b'L', b'F', ..] => Some("ELF"),
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => Some("Mach-O"),
+        [0xca, 0xfe, 0xba, 0xbe, ..] => Some("Mach-O or Java"),
+        [0, b'a', b's', b'm', ..] => Some("WebAssembly"),
+        [b'M', b'Z', rest @ ..] if rest.contains(&0) => Some("Windows"),
+        _ => None,
+    }
+}

@@ -1,0 +1,124 @@
+//! A plugin's name, version and descriptive fields, from whichever manifest has them.
+
+use serde_json::Value;
+
+use super::{manifests::Manifests, one_or_many, reader::Reader, scalar, skills::Skills};
+use crate::package::{
+    Options,
+    name::PluginName,
+    refusal::{Reason, Refusal},
+    report::{About, Code, shorten},
+    version::VersionNumber,
+};
+
+const MAX_KEYWORDS: usize = 30;
+
+pub fn name(
+    reader: &mut Reader,
+    manifests: &Manifests,
+    skills: &Skills,
+    options: &Options,
+) -> Result<PluginName, Refusal> {
+    let written = written(manifests, "name");
+    let raw = (options.name.clone())
+        .or_else(|| written.first().map(|(_, name)| name.clone()))
+        .or_else(|| skills.sole().map(|skill| skill.name.clone()).filter(|name| !name.is_empty()))
+        .ok_or_else(|| {
+            Reason::MissingName
+                .because("The plugin has no name. Set `name` in its manifest, or publish with ?name= (--name).")
+        })?;
+    let name = PluginName::lenient(&raw)?;
+    if name.as_str() != raw {
+        reader.note(Code::Normalized.on_plugin(format!("The name {raw:?} is published as {name}.")));
+    }
+    if options.name.is_none() {
+        note_disagreement(reader, "name", &written, &raw, |other| {
+            PluginName::lenient(other).is_ok_and(|other| other == name)
+        });
+    }
+    Ok(name)
+}
+
+pub fn version(
+    reader: &mut Reader,
+    manifests: &Manifests,
+    skills: &Skills,
+    options: &Options,
+) -> Result<VersionNumber, Refusal> {
+    let written = written(manifests, "version");
+    // An author who keeps several manifests raises one and forgets another, so the highest counts.
+    let highest = written.iter().map(|(_, raw)| raw).max_by_key(|raw| VersionNumber::parse(raw).ok());
+    let of_skill =
+        || scalar(skills.sole().filter(|_| manifests.layouts().is_empty())?.fields.get("metadata")?.get("version")?);
+    let raw = options.version.clone().or_else(|| highest.cloned()).or_else(of_skill).ok_or_else(|| {
+        Reason::MissingVersion.because(
+            "The plugin has no version. Set `version` in its manifest, or publish with ?version=1.0.0 (--version).",
+        )
+    })?;
+    let version = VersionNumber::parse(&raw)?;
+    if version.to_string() != raw {
+        reader.note(Code::Normalized.on_plugin(format!("The version {raw:?} is published as {version}.")));
+    }
+    if options.version.is_none() {
+        note_disagreement(reader, "version", &written, &raw, |other| {
+            VersionNumber::parse(other).is_ok_and(|other| other == version)
+        });
+    }
+    Ok(version)
+}
+
+fn written(manifests: &Manifests, key: &str) -> Vec<(&'static str, String)> {
+    let values = manifests.iter().filter_map(|manifest| Some((manifest.path, scalar(manifest.fields.get(key)?)?)));
+    values.filter(|(_, text)| !text.trim().is_empty()).collect()
+}
+
+fn note_disagreement(
+    reader: &mut Reader,
+    key: &str,
+    written: &[(&str, String)],
+    chosen: &str,
+    agrees: impl Fn(&str) -> bool,
+) {
+    for (path, other) in written.iter().filter(|(_, other)| !agrees(other)) {
+        reader.note(
+            Code::ManifestsDisagree
+                .at(path, format!("Its {key} is {other:?}; {chosen:?}, from another manifest, is used.")),
+        );
+    }
+}
+
+pub fn read(reader: &mut Reader, manifests: &Manifests, skills: &Skills, name: &PluginName) -> Result<About, Refusal> {
+    let first = |pointers: &[&str], limit| {
+        pointers.iter().find_map(|pointer| manifests.text(pointer)).map(|text| shorten(&text, limit))
+    };
+    let description = ["/description", "/interface/longDescription", "/interface/shortDescription"]
+        .iter()
+        .find_map(|pointer| manifests.text(pointer))
+        .or_else(|| skills.sole().map(|skill| skill.description.clone()))
+        .unwrap_or_default();
+    reader.limits.check_description(&description)?;
+    if description.is_empty() {
+        let mut finding =
+            Code::MissingDescription.on_plugin("The plugin has no description, so catalogs show only its name.");
+        finding.path = manifests.iter().next().map(|manifest| manifest.path.into());
+        reader.note(finding);
+    }
+    let keywords = manifests.values("/keywords").flat_map(|value| one_or_many(Some(value))).filter_map(Value::as_str);
+    let mut distinct: Vec<String> = Vec::new();
+    for keyword in keywords.map(|keyword| shorten(keyword, 64)) {
+        if !keyword.is_empty() && distinct.len() < MAX_KEYWORDS && !distinct.contains(&keyword) {
+            distinct.push(keyword);
+        }
+    }
+    Ok(About {
+        display_name: first(&["/interface/displayName", "/displayName"], 100).unwrap_or_else(|| name.to_string()),
+        short_description: first(&["/interface/shortDescription"], 200).unwrap_or_else(|| shorten(&description, 120)),
+        description,
+        keywords: distinct,
+        category: first(&["/interface/category", "/category"], 64),
+        author: first(&["/author/name", "/author", "/interface/developerName"], 200),
+        homepage: first(&["/homepage", "/interface/websiteURL"], 2000),
+        repository: first(&["/repository", "/repository/url"], 2000),
+        license: first(&["/license", "/license/type"], 100),
+    })
+}

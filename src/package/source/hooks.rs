@@ -1,0 +1,196 @@
+//! Hooks in either client's shape, read into one model whose commands use Claude Code's variables.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use super::{
+    Object,
+    manifests::Manifests,
+    reader::{Config, Reader},
+    scalar,
+    template::{self, ROOT_REFERENCE},
+};
+use crate::package::{
+    paths,
+    refusal::Result,
+    report::{Code, PerClient},
+    tree::FileTree,
+};
+
+pub const DEFAULT_FILE: &str = "hooks/hooks.json";
+const KEY: &str = "hooks";
+
+/// The handlers that share an event and a matcher.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub event: String,
+    /// The file that declares it.
+    pub origin: String,
+    /// `matcher`, and whatever else stands beside the handlers.
+    pub fields: Object,
+    pub handlers: Vec<Handler>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Handler(pub Object);
+
+impl Handler {
+    pub fn kind(&self) -> &str {
+        self.text("type").unwrap_or("command")
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_str()
+    }
+
+    /// With `args`, the command is a program and no shell reads it.
+    pub fn args(&self) -> Option<Vec<String>> {
+        Some(self.0.get("args")?.as_array()?.iter().filter_map(scalar).collect())
+    }
+
+    /// What it does, on one line: its command, URL, prompt or tool.
+    pub fn action(&self) -> String {
+        let main = ["command", "url", "prompt", "tool"].iter().find_map(|key| self.text(key)).unwrap_or_default();
+        [main.to_owned()].into_iter().chain(self.args().unwrap_or_default()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub struct Hooks {
+    pub of: PerClient<Vec<Group>>,
+    pub description: Option<Value>,
+    /// The Codex manifest switches off hooks that Claude Code has.
+    pub withheld_from_codex: bool,
+}
+
+impl Hooks {
+    pub(super) fn read(reader: &mut Reader, manifests: &Manifests) -> Result<Self> {
+        let mut claude_configs: Vec<Config> = reader.config(DEFAULT_FILE)?.into_iter().collect();
+        let description = claude_configs.first().and_then(|config| config.fields.get("description").cloned());
+        if let Some(manifest) = manifests.claude_dialect() {
+            claude_configs
+                .extend(reader.configs(manifest, KEY)?.into_iter().filter(|config| config.path != DEFAULT_FILE));
+        }
+        let claude_own = parse_all(reader, claude_configs);
+        let codex_own = match manifests.codex.as_ref().filter(|manifest| manifest.has(KEY)) {
+            Some(manifest) => {
+                let configs = reader.configs(manifest, KEY)?;
+                Some(parse_all(reader, configs))
+            }
+            None => None,
+        };
+        if reader.tree.has_file("hooks.json") && !reader.parsed.iter().any(|path| path == "hooks.json") {
+            reader
+                .note(Code::UnreadHooks.at("hooks.json", "No client reads hooks from this place, so these never run."));
+        }
+
+        let codex = codex_own.unwrap_or_else(|| claude_own.clone());
+        // Codex's `hooks` replaces the default file; without a Claude manifest, that holds for both.
+        let claude = if !claude_own.is_empty() && (manifests.claude.is_some() || codex.is_empty()) {
+            claude_own
+        } else {
+            codex.clone()
+        };
+        Ok(Self {
+            withheld_from_codex: codex.is_empty() && !claude.is_empty(),
+            of: PerClient { codex, claude },
+            description,
+        })
+    }
+
+    /// Whatever any client runs. One hook can appear twice.
+    pub fn all(&self) -> impl Iterator<Item = &Group> {
+        self.of.claude.iter().chain(&self.of.codex)
+    }
+}
+
+fn parse_all(reader: &mut Reader, configs: Vec<Config>) -> Vec<Group> {
+    let mut groups = Vec::new();
+    for config in configs {
+        let (found, malformed) = parse(&config.path, &config.fields);
+        groups.extend(found);
+        for event in malformed {
+            reader.note(Code::InvalidHook.at(
+                &config.path,
+                format!("A hook under {event:?} is not in a form that the clients read, so it was left out."),
+            ));
+        }
+    }
+    for handler in groups.iter_mut().flat_map(|group| &mut group.handlers) {
+        anchor(reader.tree, handler);
+    }
+    groups
+}
+
+/// Reads `{"hooks": {EVENT: …}}` or `{EVENT: …}`. Also gives the events that have a malformed entry.
+pub fn parse(origin: &str, config: &Object) -> (Vec<Group>, Vec<String>) {
+    let events = config.get(KEY).and_then(Value::as_object).unwrap_or(config);
+    let (mut groups, mut malformed) = (Vec::new(), Vec::new());
+    for (event, entries) in events.iter().filter(|(_, entries)| entries.is_array() || entries.is_object()) {
+        for entry in super::one_or_many(Some(entries)) {
+            let mut fields = entry.as_object().cloned().unwrap_or_default();
+            let Some(Value::Array(written)) = fields.shift_remove(KEY) else {
+                malformed.push(event.clone());
+                continue;
+            };
+            let handlers: Vec<Handler> = written
+                .iter()
+                .filter_map(Value::as_object)
+                .cloned()
+                .map(Handler)
+                .filter(|handler| !handler.action().is_empty())
+                .collect();
+            if handlers.len() < written.len() {
+                malformed.push(event.clone());
+            }
+            if !handlers.is_empty() {
+                groups.push(Group { event: event.clone(), origin: origin.into(), fields, handlers });
+            }
+        }
+    }
+    (groups, malformed)
+}
+
+/// The inverse of [`parse`]: the map from events to their groups.
+pub fn to_events(groups: &[Group]) -> Value {
+    let mut events = Object::new();
+    for group in groups {
+        let mut fields = group.fields.clone();
+        fields.insert(KEY.into(), group.handlers.iter().map(|handler| Value::Object(handler.0.clone())).collect());
+        if let Value::Array(entries) = events.entry(&group.event).or_insert(json!([])) {
+            entries.push(fields.into());
+        }
+    }
+    events.into()
+}
+
+/// Hooks run in the project, where `./bin/hook` is not found.
+fn anchor(tree: &FileTree, handler: &mut Handler) {
+    static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(^|[\s;&|(])(?:"\./([^"]+)"|'\./([^']+)'|\./([^\s"';&|)<>]+))"#).expect("valid")
+    });
+    let bundled = |relative: &str| paths::from_manifest(relative).filter(|path| tree.has_file(path));
+    let Some(command) = handler.text("command").map(template::with_claude_names) else { return };
+    handler.0.entry("type").or_insert("command".into());
+
+    if let Some(args) = handler.args() {
+        let word = |word: &str| match word.strip_prefix("./").and_then(bundled) {
+            Some(path) => format!("{ROOT_REFERENCE}/{path}"),
+            None => template::with_claude_names(word),
+        };
+        handler.0.insert("command".into(), word(&command).into());
+        handler.0.insert("args".into(), args.iter().map(|arg| word(arg)).collect());
+        return;
+    }
+    // After a `cd`, a relative path means what the author says it means.
+    let changes_folder = command.split([' ', ';', '&', '(']).any(|word| word == "cd");
+    let anchored = RELATIVE.replace_all(&command, |found: &Captures| {
+        let relative = [2, 3, 4].into_iter().find_map(|group| found.get(group)).map_or("", |path| path.as_str());
+        match bundled(relative).filter(|path| !changes_folder && !path.contains(['"', '$', '`', '\\'])) {
+            Some(path) => format!("{}\"{ROOT_REFERENCE}/{path}\"", &found[1]),
+            None => found[0].to_owned(),
+        }
+    });
+    handler.0.insert("command".into(), anchored.as_ref().into());
+}

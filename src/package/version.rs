@@ -1,0 +1,139 @@
+//! Version numbers: semver, read leniently.
+
+use std::{fmt, sync::LazyLock};
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::refusal::{Reason, Refusal};
+
+const MAX_LEN: usize = 64;
+
+/// Ordered as semver says, and then by build metadata, so `1.0.0 < 1.0.0+r.2 < 1.0.0+r.10`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct VersionNumber(semver::Version);
+
+impl VersionNumber {
+    /// Also reads `v1.2` (as 1.2.0), `2026.01.05` (2026.1.5), `1.0rc1` (1.0.0-rc1) and `6.1.1.1` (6.1.1+1).
+    pub fn parse(raw: &str) -> Result<Self, Refusal> {
+        let text = raw.trim();
+        (semver::Version::parse(text).ok())
+            .or_else(|| coerce(text))
+            .map(Self)
+            .filter(Self::fits_urls_and_refs)
+            .ok_or_else(|| {
+                Reason::InvalidVersion.because(format!(
+                    "{:?} cannot be a version. Use a number such as 1.2.0, of at most {MAX_LEN} characters and not \
+                     ending in .lock or .git, in the manifest or with ?version= (--version).",
+                    &raw[..raw.floor_char_boundary(80)]
+                ))
+            })
+    }
+
+    fn fits_urls_and_refs(&self) -> bool {
+        let key = self.key();
+        key.len() <= MAX_LEN && !key.ends_with(".lock") && !key.ends_with(".git")
+    }
+
+    /// Two numbers with one key would share a folder in Claude Code's cache.
+    pub fn key(&self) -> String {
+        self.to_string().to_ascii_lowercase().replace('+', "-")
+    }
+
+    pub fn is_prerelease(&self) -> bool {
+        !self.0.pre.is_empty()
+    }
+}
+
+fn coerce(text: &str) -> Option<semver::Version> {
+    static LOOSE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[vV]?([0-9]+(?:\.[0-9]+)*)(?:(?:-|[._]?(?<letter>[A-Za-z]))(?<pre>[^+]*))?(?:\+(?<build>.+))?$")
+            .expect("valid")
+    });
+    let parts = LOOSE.captures(text)?;
+    let part = |name| parts.name(name).map_or("", |found| found.as_str());
+    let mut numbers = parts[1].split('.');
+    let mut number = || numbers.next().unwrap_or("0").parse().ok();
+    let mut version = semver::Version::new(number()?, number()?, number()?);
+    version.pre = format!("{}{}", part("letter"), part("pre")).parse().ok()?;
+    let build: Vec<&str> = numbers.chain([part("build")]).filter(|part| !part.is_empty()).collect();
+    version.build = build.join(".").parse().ok()?;
+    Some(version)
+}
+
+impl TryFrom<String> for VersionNumber {
+    type Error = Refusal;
+
+    fn try_from(raw: String) -> Result<Self, Refusal> {
+        Self::parse(&raw)
+    }
+}
+
+impl From<VersionNumber> for String {
+    fn from(number: VersionNumber) -> Self {
+        number.to_string()
+    }
+}
+
+impl fmt::Display for VersionNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn number(raw: &str) -> VersionNumber {
+        VersionNumber::parse(raw).unwrap()
+    }
+
+    #[test]
+    fn loose_numbers_become_semver() {
+        let cases = [
+            ("v1.2", "1.2.0"),
+            ("3", "3.0.0"),
+            (" 1.2.3\n", "1.2.3"),
+            ("2026.01.05", "2026.1.5"),
+            ("1.0rc1", "1.0.0-rc1"),
+            ("1.0.0.dev2", "1.0.0-dev2"),
+            ("v2.0.0-beta.1+x", "2.0.0-beta.1+x"),
+            ("6.1.1.1", "6.1.1+1"),
+        ];
+        for (raw, semver) in cases {
+            assert_eq!(number(raw).to_string(), semver);
+        }
+    }
+
+    #[test]
+    fn what_is_no_number_or_breaks_a_url_is_refused() {
+        for raw in ["", "latest", "1.0.0-a.lock", "1.0.0+x.GIT", "1.0.0/../2", "1.0.0-a b"] {
+            assert!(VersionNumber::parse(raw).is_err(), "{raw}");
+        }
+    }
+
+    #[test]
+    fn revisions_sort_by_their_number() {
+        let ascending = ["1.0.0-rc.1", "1.0.0", "1.0.0+r.2", "1.0.0+r.10", "1.0.1"].map(number);
+        assert!(ascending.windows(2).all(|pair| pair[0] < pair[1]));
+        assert_eq!(number("1.2.0+R2").key(), number("1.2.0-r2").key());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn an_accepted_number_reads_back_and_makes_a_valid_tag(raw in "v?[0-9]{1,2}[0-9a-cklo.+_-]{0,12}") {
+            if let Ok(parsed) = VersionNumber::parse(&raw) {
+                prop_assert_eq!(&number(&parsed.to_string()), &parsed);
+                let tag = format!("notes--v{parsed}");
+                prop_assert!(gix_validate::tag::name(tag.as_str().into()).is_ok());
+            }
+        }
+    }
+}
