@@ -1,0 +1,21 @@
+//! Checks on the small values that requests carry.
+
+use chrono::{DateTime, Datelike, SubsecRound, Utc};
+
+use super::error::{Code, Result};
+
+/// One line of text for people to read.
+pub fn label<'a>(field: &str, raw: &'a str, limit: usize) -> Result<&'a str> {
+    let text = raw.trim();
+    let is_valid = (1..=limit).contains(&text.chars().count()) && !text.contains(char::is_control);
+    Code::InvalidRequest.unless(is_valid, || format!("Give `{field}` as one line of 1 to {limit} characters."))?;
+    Ok(text)
+}
+
+/// A time yet to come, as precise as the database keeps it.
+pub fn expiry(time: DateTime<Utc>, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
+    Code::InvalidRequest.unless(time > now && time.year() <= 9999, || {
+        "Give `expires_at` as a time in the future, or leave it out.".into()
+    })?;
+    Ok(time.trunc_subsecs(6))
+}

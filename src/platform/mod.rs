@@ -1,0 +1,18 @@
+//! What any server needs: a database, object storage, errors and logs.
+
+pub mod database;
+#[cfg(unix)]
+mod embedded;
+pub mod error;
+pub mod input;
+pub mod paging;
+pub mod public_url;
+pub mod storage;
+pub mod telemetry;
+
+/// `bytes` random bytes, in hex.
+pub fn random_hex(bytes: usize) -> std::io::Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(std::io::Error::other)?;
+    Ok(hex::encode(random))
+}
