@@ -1,0 +1,124 @@
+//! Keeps each workspace's snapshot in memory.
+//!
+//! A change holds at once on the server that made it and within a second on any other. Without its
+//! database a server fails; it never answers from an older snapshot.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, PoisonError, RwLock,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use sqlx::{PgConnection, PgPool};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{load, model::Snapshot};
+use crate::{
+    package::name::is_slug,
+    platform::error::{Error, Result},
+};
+
+const FRESH_FOR: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Snapshots {
+    pub db: PgPool,
+    slots: RwLock<HashMap<String, Arc<Slot>>>,
+}
+
+struct Slot {
+    /// With the time just before its revision was last read.
+    latest: RwLock<(Arc<Snapshot>, Instant)>,
+    /// The highest revision that this server has written.
+    written: AtomicI64,
+    refreshing: Mutex<()>,
+    writing: Arc<Mutex<()>>,
+}
+
+impl Slot {
+    fn latest(&self) -> (Arc<Snapshot>, Instant) {
+        self.latest.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn fresh(&self) -> Option<Arc<Snapshot>> {
+        let (snapshot, checked) = self.latest();
+        let has_own_writes = snapshot.workspace.revision >= self.written.load(Ordering::Acquire);
+        (has_own_writes && checked.elapsed() < FRESH_FOR).then_some(snapshot)
+    }
+}
+
+impl Snapshots {
+    pub fn new(db: PgPool) -> Self {
+        Self { db, slots: RwLock::default() }
+    }
+
+    /// `None` if there is no such workspace.
+    pub async fn get(&self, workspace: &str) -> Result<Option<Arc<Snapshot>>> {
+        let slot = self.slot(workspace);
+        if let Some(snapshot) = slot.as_ref().and_then(|slot| slot.fresh()) {
+            return Ok(Some(snapshot));
+        }
+        let refresh = async {
+            let Some(slot) = slot else { return self.reread(workspace).await };
+            let _turn = slot.refreshing.lock().await;
+            match slot.fresh() {
+                Some(snapshot) => Ok(Some(snapshot)),
+                None => self.reread(workspace).await,
+            }
+        };
+        tokio::time::timeout(PATIENCE, refresh).await.map_err(|timeout| Error::unavailable("database", timeout))?
+    }
+
+    pub(super) async fn reread(&self, workspace: &str) -> Result<Option<Arc<Snapshot>>> {
+        if !is_slug(workspace) {
+            return Ok(None);
+        }
+        let mut read = self.db.begin_with("begin isolation level repeatable read read only").await?;
+        let snapshot = self.read_on(&mut read, workspace).await?;
+        read.commit().await?;
+        Ok(snapshot)
+    }
+
+    /// The snapshot that this connection sees, which must be one state throughout.
+    pub(super) async fn read_on(&self, db: &mut PgConnection, name: &str) -> Result<Option<Arc<Snapshot>>> {
+        let checked = Instant::now();
+        let Some(workspace) = load::workspace(db, name).await? else { return Ok(None) };
+        let known = self.slot(name).map(|slot| slot.latest().0);
+        let snapshot = match known.filter(|known| known.workspace.revision == workspace.revision) {
+            Some(known) => known,
+            None => Arc::new(load::snapshot(db, workspace).await?),
+        };
+        self.keep(&snapshot, checked);
+        Ok(Some(snapshot))
+    }
+
+    fn keep(&self, snapshot: &Arc<Snapshot>, checked: Instant) {
+        let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
+        let slot = slots.entry(snapshot.workspace.name.clone()).or_insert_with(|| {
+            let latest = RwLock::new((snapshot.clone(), checked));
+            Arc::new(Slot { latest, written: 0.into(), refreshing: Mutex::new(()), writing: Arc::default() })
+        });
+        let mut latest = slot.latest.write().unwrap_or_else(PoisonError::into_inner);
+        if (snapshot.workspace.revision, checked) > (latest.0.workspace.revision, latest.1) {
+            *latest = (snapshot.clone(), checked);
+        }
+    }
+
+    /// Writers queue here rather than in Postgres, where each would hold a connection while it waits.
+    pub(super) async fn turn_to_write(&self, workspace: &str) -> Option<OwnedMutexGuard<()>> {
+        Some(self.slot(workspace)?.writing.clone().lock_owned().await)
+    }
+
+    pub(super) fn note_written(&self, workspace: &str, revision: i64) {
+        if let Some(slot) = self.slot(workspace) {
+            slot.written.fetch_max(revision, Ordering::Release);
+        }
+    }
+
+    fn slot(&self, workspace: &str) -> Option<Arc<Slot>> {
+        self.slots.read().unwrap_or_else(PoisonError::into_inner).get(workspace).cloned()
+    }
+}

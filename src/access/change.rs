@@ -1,0 +1,105 @@
+//! One change to a workspace: one transaction, with its audit entry.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use serde_json::Value;
+use sqlx::{PgConnection, Postgres, Transaction};
+use tokio::sync::OwnedMutexGuard;
+
+use super::{
+    Caller, Snapshots, Standing,
+    caller::not_found,
+    model::{Snapshot, Workspace},
+    permission::Proof,
+};
+use crate::platform::error::Result;
+
+/// Dropping it changes nothing.
+pub struct Change<'a> {
+    snapshots: &'a Snapshots,
+    transaction: Transaction<'static, Postgres>,
+    /// The caller as things stand under the lock.
+    pub caller: Caller,
+    _turn: Option<OwnedMutexGuard<()>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lock {
+    /// Keeps changes out, but not other readers.
+    Shared,
+    Exclusive,
+}
+
+/// Begins a transaction in which the workspace stays as the returned snapshot has it.
+pub async fn lock_workspace(
+    snapshots: &Snapshots,
+    workspace: &Workspace,
+    lock: Lock,
+) -> Result<(Transaction<'static, Postgres>, Arc<Snapshot>)> {
+    let mut transaction = snapshots.db.begin().await?;
+    // Advisory locks queue fairly. With row locks, a stream of readers would starve a writer.
+    match lock {
+        Lock::Shared => sqlx::query!("select from pg_advisory_xact_lock_shared($1)", workspace.id.0),
+        Lock::Exclusive => sqlx::query!("select from pg_advisory_xact_lock($1)", workspace.id.0),
+    }
+    .execute(&mut *transaction)
+    .await?;
+    let snapshot = snapshots.read_on(&mut transaction, &workspace.name).await?;
+    Ok((transaction, snapshot.ok_or_else(|| not_found("such workspace"))?))
+}
+
+impl<'a> Change<'a> {
+    /// Changes to one workspace run one at a time, and `permit` is asked again once it is this one's turn.
+    /// So neither a permission nor any other fact of the snapshot can change before the commit.
+    pub async fn begin<P: Proof>(
+        snapshots: &'a Snapshots,
+        caller: &Caller,
+        permit: impl Fn(&Caller) -> Result<P>,
+    ) -> Result<(Self, P)> {
+        permit(caller)?;
+        let workspace = &caller.snapshot.workspace;
+        let turn = snapshots.turn_to_write(&workspace.name).await;
+        let (transaction, snapshot) = lock_workspace(snapshots, workspace, Lock::Exclusive).await?;
+        let caller = Standing::Active(caller.clone()).again(snapshot, Utc::now())?.active()?;
+        let proof = permit(&caller)?;
+        Ok((Self { snapshots, transaction, caller, _turn: turn }, proof))
+    }
+
+    pub fn db(&mut self) -> &mut PgConnection {
+        &mut self.transaction
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.caller.snapshot.clone()
+    }
+
+    /// The revision that this change makes.
+    pub fn revision(&self) -> i64 {
+        self.caller.snapshot.workspace.revision + 1
+    }
+
+    /// `action` is a stable code such as `grant.put`; `subject` is the plugin, member or group.
+    pub async fn commit(mut self, action: &str, subject: &str, details: Value) -> Result<()> {
+        let (snapshot, revision) = (self.snapshot(), self.revision());
+        let member = self.caller.member();
+        sqlx::query!(
+            "with raised as (update workspaces set revision = $2 where id = $1)
+             insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
+             values ($1, $3, $4, $5, $6, $7, $8)",
+            snapshot.workspace.id.0,
+            revision,
+            member.map(|member| member.id.0),
+            member.map_or("operator", |member| &member.email),
+            self.caller.token().map(|token| token.id.0),
+            action,
+            subject,
+            details,
+        )
+        .execute(&mut *self.transaction)
+        .await?;
+        self.transaction.commit().await?;
+        self.snapshots.note_written(&snapshot.workspace.name, revision);
+        Ok(())
+    }
+}

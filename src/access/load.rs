@@ -1,0 +1,210 @@
+//! Reads a snapshot from the database.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use sqlx::PgConnection;
+
+use super::model::*;
+use crate::{
+    git::ObjectId,
+    package::report::PerClient,
+    platform::error::{Error, Result},
+};
+
+pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Workspace>> {
+    let row = sqlx::query!(
+        "select id, name, display_name, public_sharing, force_remove, revision from workspaces where name = $1",
+        name
+    )
+    .fetch_optional(db)
+    .await?;
+    Ok(row.map(|row| Workspace {
+        id: WorkspaceId(row.id),
+        name: row.name,
+        display_name: row.display_name,
+        public_sharing: row.public_sharing,
+        force_remove: row.force_remove,
+        revision: row.revision,
+    }))
+}
+
+/// The connection must see one state throughout: in a repeatable read, or under the workspace's lock.
+pub async fn snapshot(db: &mut PgConnection, workspace: Workspace) -> Result<Snapshot> {
+    let id = workspace.id;
+    let groups = sqlx::query!("select id, name from groups where workspace_id = $1", id.0).fetch_all(&mut *db).await?;
+    Ok(Snapshot {
+        workspace,
+        groups: groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect(),
+        members: members(db, id).await?,
+        tokens: tokens(db, id).await?,
+        plugins: plugins(db, id).await?.into_values().map(|plugin| (plugin.name.clone(), Arc::new(plugin))).collect(),
+    })
+}
+
+async fn members(db: &mut PgConnection, workspace: WorkspaceId) -> Result<BTreeMap<MemberId, Arc<Member>>> {
+    let rows = sqlx::query!(
+        r#"select id, email, role as "role: Role", deactivated_revision,
+                  array_remove(array_agg(group_id), null) as "groups!"
+           from members left join group_members on member_id = id
+           where workspace_id = $1 group by id"#,
+        workspace.0
+    )
+    .fetch_all(db)
+    .await?;
+    let members = rows.into_iter().map(|row| Member {
+        id: MemberId(row.id),
+        email: row.email,
+        role: row.role,
+        groups: row.groups.into_iter().map(GroupId).collect(),
+        deactivated_revision: row.deactivated_revision,
+    });
+    Ok(members.map(|member| (member.id, Arc::new(member))).collect())
+}
+
+async fn tokens(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap<Vec<u8>, Arc<Token>>> {
+    let rows = sqlx::query!(
+        r#"select t.id, member_id, sha256, scope as "scope: Scope", expires_at, revoked_revision
+           from tokens t join members m on m.id = member_id where workspace_id = $1"#,
+        workspace.0
+    )
+    .fetch_all(db)
+    .await?;
+    let tokens = rows.into_iter().map(|row| {
+        let token = Token {
+            id: TokenId(row.id),
+            hash: row.sha256.clone(),
+            member: MemberId(row.member_id),
+            scope: row.scope,
+            expires_at: row.expires_at,
+            revoked_revision: row.revoked_revision,
+        };
+        (row.sha256, Arc::new(token))
+    });
+    Ok(tokens.collect())
+}
+
+async fn plugins(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap<i64, Plugin>> {
+    let rows = sqlx::query!("select id, name, was_public from plugins where workspace_id = $1", workspace.0)
+        .fetch_all(&mut *db)
+        .await?;
+    let mut plugins = Plugins { by_id: HashMap::new(), versions: HashMap::new() };
+    for row in rows {
+        let plugin = Plugin {
+            id: PluginId(row.id),
+            name: row.name.try_into().map_err(Error::internal)?,
+            was_public: row.was_public,
+            maintainers: Vec::new(),
+            versions: Vec::new(),
+            channels: BTreeMap::new(),
+            grants: Vec::new(),
+        };
+        plugins.by_id.insert(row.id, plugin);
+    }
+    plugins.add_versions(db, workspace).await?;
+    plugins.add_channels(db, workspace).await?;
+    plugins.add_grants(db, workspace).await?;
+    plugins.add_maintainers(db, workspace).await?;
+    Ok(plugins.by_id)
+}
+
+struct Plugins {
+    by_id: HashMap<i64, Plugin>,
+    versions: HashMap<i64, Arc<Version>>,
+}
+
+impl Plugins {
+    fn plugin(&mut self, id: i64) -> &mut Plugin {
+        self.by_id.get_mut(&id).expect("a foreign key names it")
+    }
+
+    async fn add_versions(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
+        let rows = sqlx::query!(
+            r#"select v.id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, tree_id,
+                      commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude
+               from versions v join plugins p on p.id = plugin_id where workspace_id = $1"#,
+            workspace.0
+        )
+        .fetch_all(db)
+        .await?;
+        let object_id = |hex: &str| ObjectId::from_hex(hex.as_bytes()).map_err(Error::internal);
+        for row in rows {
+            let version = Arc::new(Version {
+                id: VersionId(row.id),
+                number: row.number.try_into().map_err(Error::internal)?,
+                state: row.state,
+                storage_key: row.storage_key,
+                objects_size: row.objects_size as u64,
+                tree: object_id(&row.tree_id)?,
+                commit: object_id(&row.commit_id)?,
+                files: row.served_files as u64,
+                bytes: row.served_bytes as u64,
+                can_inline: row.can_inline,
+                offered_to: PerClient { codex: row.offered_to_codex, claude: row.offered_to_claude },
+            });
+            self.versions.insert(row.id, version.clone());
+            self.plugin(row.plugin_id).versions.push(version);
+        }
+        for plugin in self.by_id.values_mut() {
+            plugin.versions.sort_by(|a, b| a.number.cmp(&b.number));
+        }
+        Ok(())
+    }
+
+    async fn add_channels(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
+        let rows = sqlx::query!(
+            "select plugin_id, channel, version_id from channel_moves c join plugins p on p.id = plugin_id
+             where workspace_id = $1 order by c.id",
+            workspace.0
+        )
+        .fetch_all(db)
+        .await?;
+        for row in rows {
+            let version = self.versions[&row.version_id].clone();
+            self.plugin(row.plugin_id).channels.entry(row.channel).or_default().push(version);
+        }
+        Ok(())
+    }
+
+    async fn add_grants(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
+        let rows = sqlx::query!(
+            "select plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin
+             from grants g join plugins p on p.id = plugin_id where workspace_id = $1 order by g.id",
+            workspace.0
+        )
+        .fetch_all(db)
+        .await?;
+        for row in rows {
+            let broad = if row.audience == "public" { Audience::Public } else { Audience::Everyone };
+            let pin = row.version_id.map(|id| Target::Pin(self.versions[&id].clone()));
+            self.plugin(row.plugin_id).grants.push(Grant {
+                audience: named_audience(row.group_id, row.member_id).unwrap_or(broad),
+                target: pin.or(row.channel.map(Target::Channel)).expect("a check demands one"),
+                is_default: row.is_default,
+                expires_at: row.expires_at,
+                made_by_admin: row.made_by_admin,
+            });
+        }
+        Ok(())
+    }
+
+    async fn add_maintainers(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
+        let rows = sqlx::query!(
+            "select plugin_id, group_id, member_id from maintainers join plugins on id = plugin_id
+             where workspace_id = $1 order by member_id, group_id",
+            workspace.0
+        )
+        .fetch_all(db)
+        .await?;
+        for row in rows {
+            self.plugin(row.plugin_id).maintainers.extend(named_audience(row.group_id, row.member_id));
+        }
+        Ok(())
+    }
+}
+
+fn named_audience(group: Option<i64>, member: Option<i64>) -> Option<Audience> {
+    group.map(|id| Audience::Group(GroupId(id))).or(member.map(|id| Audience::Member(MemberId(id))))
+}

@@ -1,0 +1,40 @@
+//! Who gets what, and who may change it.
+//!
+//! A [`Snapshot`] holds a workspace in memory, the `resolver` decides on it alone, and every write
+//! is a [`Change`], which cannot begin without a proof from `permission` or end without an audit entry.
+
+mod authentication;
+mod cache;
+mod caller;
+mod change;
+mod load;
+pub mod model;
+pub mod permission;
+pub mod resolver;
+
+use std::path::PathBuf;
+
+use sqlx::PgPool;
+
+pub use self::{
+    authentication::{Credential, Lapse, Standing, token_hash, token_secret},
+    cache::Snapshots,
+    caller::{Caller, not_found},
+    change::{Change, Lock, lock_workspace},
+    model::Snapshot,
+};
+use crate::{
+    package::limits::Limits,
+    platform::{public_url::PublicUrl, storage::Storage},
+};
+
+/// What the operations of a running server stand on.
+pub struct Registry {
+    pub snapshots: Snapshots,
+    pub db: PgPool,
+    pub storage: Storage,
+    pub public_url: PublicUrl,
+    pub limits: Limits,
+    /// Where uploads are spooled. Not the system's temporary folder, which is often memory.
+    pub scratch: PathBuf,
+}

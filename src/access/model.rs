@@ -1,0 +1,229 @@
+//! A workspace at one revision: all that a decision about access needs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    git::ObjectId,
+    package::{name::PluginName, report::PerClient, version::VersionNumber},
+};
+
+pub const STABLE: &str = "stable";
+
+macro_rules! ids {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub i64);
+    )*};
+}
+
+ids!(WorkspaceId, MemberId, GroupId, TokenId, PluginId, VersionId);
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub workspace: Workspace,
+    pub members: BTreeMap<MemberId, Arc<Member>>,
+    pub groups: BTreeMap<GroupId, String>,
+    /// By hash.
+    pub tokens: HashMap<Vec<u8>, Arc<Token>>,
+    pub plugins: BTreeMap<PluginName, Arc<Plugin>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workspace {
+    pub id: WorkspaceId,
+    pub name: String,
+    pub display_name: String,
+    pub public_sharing: bool,
+    pub force_remove: bool,
+    pub revision: i64,
+}
+
+/// Each role may do what those before it may.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Role {
+    /// Outside `everyone`, and sees no member list
+    Guest,
+    /// Gets what is shared with everyone
+    Member,
+    /// May create plugins
+    Publisher,
+    /// May do everything
+    Admin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub id: MemberId,
+    pub email: String,
+    pub role: Role,
+    pub groups: BTreeSet<GroupId>,
+    pub deactivated_revision: Option<i64>,
+}
+
+impl Member {
+    pub fn is_active(&self) -> bool {
+        self.deactivated_revision.is_none()
+    }
+
+    pub fn is_service_account(&self) -> bool {
+        !self.email.contains('@')
+    }
+}
+
+/// Each scope includes those before it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Scope {
+    /// Read and install
+    Install,
+    /// Also publish, move channels and share
+    Publish,
+    /// Also manage the workspace
+    Admin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub id: TokenId,
+    /// The SHA-256 of the secret.
+    pub hash: Vec<u8>,
+    pub member: MemberId,
+    pub scope: Scope,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub revoked_revision: Option<i64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plugin {
+    pub id: PluginId,
+    pub name: PluginName,
+    pub was_public: bool,
+    /// Members and groups.
+    pub maintainers: Vec<Audience>,
+    /// Lowest first.
+    pub versions: Vec<Arc<Version>>,
+    /// Each channel's history, oldest first.
+    pub channels: BTreeMap<String, Vec<Arc<Version>>>,
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum VersionState {
+    Released,
+    /// Awaits review.
+    Held,
+    Rejected,
+    /// Served to pins only.
+    Yanked,
+    /// Served to nobody.
+    Recalled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub id: VersionId,
+    pub number: VersionNumber,
+    pub state: VersionState,
+    pub storage_key: String,
+    pub objects_size: u64,
+    pub tree: ObjectId,
+    pub commit: ObjectId,
+    pub files: u64,
+    pub bytes: u64,
+    /// False where Windows could not check it out, which would break the feed there.
+    pub can_inline: bool,
+    pub offered_to: PerClient<bool>,
+}
+
+impl Version {
+    pub fn is_good(&self) -> bool {
+        self.state == VersionState::Released
+    }
+
+    /// Whether it can be in a feed, if only for a pin.
+    pub fn is_served(&self) -> bool {
+        matches!(self.state, VersionState::Released | VersionState::Yanked)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Audience {
+    Public,
+    Everyone,
+    Group(GroupId),
+    Member(MemberId),
+}
+
+impl Audience {
+    /// As tables hold it: the kind, the group and the member.
+    pub fn columns(self) -> (&'static str, Option<i64>, Option<i64>) {
+        match self {
+            Self::Public => ("public", None, None),
+            Self::Everyone => ("everyone", None, None),
+            Self::Group(group) => ("group", Some(group.0), None),
+            Self::Member(member) => ("member", None, Some(member.0)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Channel(String),
+    Pin(Arc<Version>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub audience: Audience,
+    pub target: Target,
+    pub is_default: bool,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub made_by_admin: bool,
+}
+
+impl Snapshot {
+    pub fn member_named(&self, email: &str) -> Option<&Arc<Member>> {
+        let email = email.trim().to_lowercase();
+        self.members.values().find(|member| member.email == email)
+    }
+
+    pub fn group_named(&self, name: &str) -> Option<GroupId> {
+        let name = name.trim().to_lowercase();
+        self.groups.iter().find(|(_, own)| own.to_lowercase() == name).map(|(&id, _)| id)
+    }
+
+    /// As people write it: `everyone`, `group:NAME`.
+    pub fn audience_name(&self, audience: Audience) -> String {
+        match audience {
+            Audience::Group(id) => format!("group:{}", self.groups[&id]),
+            Audience::Member(id) => format!("member:{}", self.members[&id].email),
+            Audience::Public | Audience::Everyone => audience.columns().0.into(),
+        }
+    }
+}
+
+impl Plugin {
+    pub fn version(&self, number: &VersionNumber) -> Option<&Arc<Version>> {
+        self.versions.binary_search_by(|version| version.number.cmp(number)).ok().map(|at| &self.versions[at])
+    }
+
+    pub fn grant_to(&self, audience: Audience) -> Option<&Grant> {
+        self.grants.iter().find(|grant| grant.audience == audience)
+    }
+}

@@ -1,0 +1,163 @@
+//! Who may change what. Each check returns a proof that only this module can make.
+
+use std::sync::Arc;
+
+use super::{
+    Caller,
+    caller::not_found,
+    model::{Member, Plugin, Role, Scope},
+};
+use crate::{
+    package::{name::PluginName, report::wire_name},
+    platform::error::{Code, Result},
+};
+
+pub trait Proof: sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl<T: sealed::Sealed> Proof for T {}
+impl sealed::Sealed for Admin {}
+impl sealed::Sealed for Maintainer {}
+impl sealed::Sealed for Publisher {}
+impl sealed::Sealed for TokenKeeper {}
+
+pub struct Admin(());
+
+/// May move the plugin's channels, share it and name its maintainers.
+pub struct Maintainer {
+    plugin: Arc<Plugin>,
+}
+
+/// May add a version under a name.
+pub struct Publisher {
+    member: Arc<Member>,
+    plugin: Option<Arc<Plugin>>,
+}
+
+/// May list, make and revoke a member's tokens, up to a scope.
+pub struct TokenKeeper {
+    owner: Arc<Member>,
+    widest: Scope,
+}
+
+impl Maintainer {
+    pub fn plugin(&self) -> &Arc<Plugin> {
+        &self.plugin
+    }
+}
+
+impl Publisher {
+    pub fn member(&self) -> &Member {
+        &self.member
+    }
+
+    /// `None` if the name is free.
+    pub fn plugin(&self) -> Option<&Arc<Plugin>> {
+        self.plugin.as_ref()
+    }
+}
+
+impl TokenKeeper {
+    pub fn owner(&self) -> &Member {
+        &self.owner
+    }
+
+    pub fn widest(&self) -> Scope {
+        self.widest
+    }
+}
+
+impl Caller {
+    pub fn scope(&self) -> Scope {
+        match self.token() {
+            Some(token) => token.scope,
+            None if self.is_operator() => Scope::Admin,
+            None => Scope::Install,
+        }
+    }
+
+    fn needs_scope(&self, needed: Scope) -> Result<()> {
+        Code::InsufficientScope.unless(self.scope() >= needed, || {
+            format!("This needs a token of scope {}; yours has scope {}.", wire_name(needed), wire_name(self.scope()))
+        })
+    }
+
+    pub fn as_admin(&self) -> Result<Admin> {
+        self.as_admin_to("do this")
+    }
+
+    pub fn as_admin_to(&self, action: &str) -> Result<Admin> {
+        Code::Forbidden.unless(self.has_role(Role::Admin), || format!("Only an admin can {action}."))?;
+        self.needs_scope(Scope::Admin)?;
+        Ok(Admin(()))
+    }
+
+    pub fn may_see_members(&self) -> Result<()> {
+        Code::Forbidden.unless(self.has_role(Role::Member), || "A guest sees no members or groups.".into())
+    }
+
+    /// For reading what only maintainers see, which takes no scope.
+    pub fn managed_plugin(&self, name: &str) -> Result<&Arc<Plugin>> {
+        let plugin = self.plugin(name)?;
+        Code::Forbidden.unless(self.resolver().manages(plugin), || {
+            format!("This is for the maintainers of {name}, and admins.")
+        })?;
+        Ok(plugin)
+    }
+
+    pub fn as_maintainer(&self, name: &str) -> Result<Maintainer> {
+        let plugin = self.managed_plugin(name)?.clone();
+        self.needs_scope(Scope::Publish)?;
+        Ok(Maintainer { plugin })
+    }
+
+    /// What can be checked before an upload is read, and its name known.
+    pub fn may_upload(&self) -> Result<&Arc<Member>> {
+        let resolver = self.resolver();
+        let member = self.member().filter(|member| {
+            member.role >= Role::Publisher || self.snapshot.plugins.values().any(|plugin| resolver.maintains(plugin))
+        });
+        let member = member.ok_or_else(|| Code::Forbidden.because(NOT_A_PUBLISHER))?;
+        self.needs_scope(Scope::Publish)?;
+        Ok(member)
+    }
+
+    pub fn as_publisher(&self, name: &PluginName) -> Result<Publisher> {
+        let member = self.may_upload()?.clone();
+        let plugin = self.snapshot.plugins.get(name);
+        if !plugin.is_some_and(|plugin| self.resolver().manages(plugin)) {
+            // Only those who could have taken the name learn that it is taken.
+            Code::Forbidden.unless(member.role >= Role::Publisher, || NOT_A_PUBLISHER.into())?;
+            Code::NameTaken.unless(plugin.is_none(), || {
+                format!("The name {name} is taken. Choose another, or ask its maintainers or an admin to add you.")
+            })?;
+        }
+        Ok(Publisher { member, plugin: plugin.cloned() })
+    }
+
+    /// `me` names the caller.
+    pub fn named_member(&self, email: &str) -> Result<&Arc<Member>> {
+        if let Some(own) = self.member().filter(|own| email == "me" || own.email == email.to_lowercase()) {
+            return Ok(own);
+        }
+        self.may_see_members()?;
+        self.snapshot.member_named(email).ok_or_else(|| not_found(format_args!("member {email:?}")))
+    }
+
+    pub fn as_token_keeper(&self, email: &str) -> Result<TokenKeeper> {
+        let owner = self.named_member(email)?.clone();
+        let is_own = self.member().is_some_and(|own| own.id == owner.id);
+        if !is_own {
+            self.as_admin_to("manage another member's tokens")?;
+        }
+        // With more than `install`, an admin could act in another person's name.
+        let is_trusted = is_own || self.is_operator() || owner.is_service_account();
+        Ok(TokenKeeper { widest: if is_trusted { self.scope() } else { Scope::Install }, owner })
+    }
+}
+
+const NOT_A_PUBLISHER: &str =
+    "You can publish only to plugins that you maintain. Ask an admin for the publisher role, which may create plugins.";

@@ -1,0 +1,143 @@
+//! Who gets which version, and who may read what. Pure functions of a snapshot and a time;
+//! feeds, the API and git all take visibility from here.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::model::{Audience, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Version, VersionState};
+
+#[derive(Clone, Copy)]
+pub struct Resolver<'a> {
+    snapshot: &'a Snapshot,
+    /// `None` for an anonymous visitor.
+    member: Option<&'a Member>,
+    now: DateTime<Utc>,
+}
+
+/// What one member gets of one plugin.
+#[derive(Clone, Debug)]
+pub struct Choice<'a> {
+    pub plugin: &'a Plugin,
+    pub version: &'a Arc<Version>,
+    /// The grant that won; `None` where the member gets the plugin for maintaining it.
+    pub grant: Option<&'a Grant>,
+    pub is_default: bool,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(snapshot: &'a Snapshot, member: Option<&'a Member>, now: DateTime<Utc>) -> Self {
+        Self { snapshot, member, now }
+    }
+
+    /// In the order of the plugins' names.
+    pub fn view(self) -> impl Iterator<Item = Choice<'a>> {
+        self.snapshot.plugins.values().filter_map(move |plugin| self.choice(plugin))
+    }
+
+    /// When the view next changes by itself.
+    pub fn next_expiry(self) -> Option<DateTime<Utc>> {
+        self.snapshot.plugins.values().flat_map(|plugin| self.grants(plugin)).filter_map(|grant| grant.expires_at).min()
+    }
+
+    pub fn choice(self, plugin: &'a Plugin) -> Option<Choice<'a>> {
+        let offers = || self.grants(plugin).filter_map(|grant| Some((grant, plugin.given_by(&grant.target)?)));
+        let best = offers().max_by_key(|&(grant, version)| {
+            (specificity(grant.audience), matches!(grant.target, Target::Pin(_)), &version.number)
+        });
+        let (grant, version) = match best {
+            Some((grant, version)) => (Some(grant), version),
+            None => (None, plugin.on_channel(STABLE).filter(|_| self.maintains(plugin))?),
+        };
+        Some(Choice { plugin, version, grant, is_default: offers().any(|(grant, _)| grant.is_default) })
+    }
+
+    pub fn maintains(self, plugin: &Plugin) -> bool {
+        plugin.maintainers.iter().any(|&maintainer| self.is_in(maintainer))
+    }
+
+    /// Maintains it, or is an admin.
+    pub fn manages(self, plugin: &Plugin) -> bool {
+        self.member.is_some_and(|member| member.is_active() && member.role == Role::Admin) || self.maintains(plugin)
+    }
+
+    /// Whether the plugin exists, as far as this member can tell.
+    pub fn sees(self, plugin: &Plugin) -> bool {
+        self.manages(plugin) || self.grants(plugin).any(|grant| plugin.given_by(&grant.target).is_some())
+    }
+
+    pub fn reads(self, plugin: &Plugin, version: &Version) -> bool {
+        self.manages(plugin)
+            || self.grants(plugin).any(|grant| match &grant.target {
+                Target::Pin(_) => plugin.given_by(&grant.target).is_some_and(|given| given.id == version.id),
+                Target::Channel(channel) => plugin.good_history(plugin.followed(channel)).any(|v| v.id == version.id),
+            })
+    }
+
+    pub fn downloads(self, plugin: &Plugin, version: &Version) -> bool {
+        version.state != VersionState::Recalled && self.reads(plugin, version)
+    }
+
+    /// Whether a feed advertised a moment ago may still carry the version. Besides what can be downloaded,
+    /// that is what `stable` lent to a channel that has since got its first version.
+    pub fn finishes_fetch_of(self, plugin: &Plugin, version: &Version) -> bool {
+        let follows_a_channel = self.grants(plugin).any(|grant| matches!(grant.target, Target::Channel(_)));
+        let was_lent = follows_a_channel && plugin.on_channel(STABLE).is_some_and(|stable| stable.id == version.id);
+        was_lent || (version.is_served() && self.downloads(plugin, version))
+    }
+
+    /// The grants that reach this member now.
+    fn grants(self, plugin: &Plugin) -> impl Iterator<Item = &Grant> {
+        let is_current = move |grant: &Grant| grant.expires_at.is_none_or(|end| end > self.now);
+        plugin.grants.iter().filter(move |grant| is_current(grant) && self.is_in(grant.audience))
+    }
+
+    pub fn is_in(self, audience: Audience) -> bool {
+        match (audience, self.member) {
+            (_, Some(member)) if !member.is_active() => false,
+            (Audience::Public, _) => self.snapshot.workspace.public_sharing,
+            (_, None) => false,
+            (Audience::Everyone, Some(member)) => member.role > Role::Guest,
+            (Audience::Group(group), Some(member)) => member.groups.contains(&group),
+            (Audience::Member(id), Some(member)) => member.id == id,
+        }
+    }
+}
+
+fn specificity(audience: Audience) -> u8 {
+    match audience {
+        Audience::Public => 0,
+        Audience::Everyone => 1,
+        Audience::Group(_) => 2,
+        Audience::Member(_) => 3,
+    }
+}
+
+impl Plugin {
+    /// The latest good version in the channel's own history.
+    pub fn on_channel(&self, channel: &str) -> Option<&Arc<Version>> {
+        self.good_history(channel).next_back()
+    }
+
+    pub fn given_by<'a>(&'a self, target: &'a Target) -> Option<&'a Arc<Version>> {
+        match target {
+            Target::Channel(channel) => self.on_channel(self.followed(channel)),
+            Target::Pin(pin) if pin.state == VersionState::Recalled => {
+                self.good_history(STABLE).filter(|version| version.number < pin.number).max_by_key(|v| &v.number)
+            }
+            Target::Pin(pin) => pin.is_served().then_some(pin),
+        }
+    }
+
+    /// A channel with nothing to give stands for `stable`.
+    fn followed<'c>(&self, channel: &'c str) -> &'c str {
+        if self.on_channel(channel).is_some() { channel } else { STABLE }
+    }
+
+    fn good_history<'a>(&'a self, channel: &str) -> impl DoubleEndedIterator<Item = &'a Arc<Version>> + use<'a> {
+        self.channels.get(channel).into_iter().flatten().filter(|version| version.is_good())
+    }
+}
