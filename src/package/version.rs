@@ -45,6 +45,23 @@ impl VersionNumber {
     pub fn is_prerelease(&self) -> bool {
         !self.0.pre.is_empty()
     }
+
+    /// The number of a mirror's copy, where upstream changed the content and kept the number: `1.2.0+r.2`.
+    pub fn with_revision(&self, revision: u32) -> Result<Self, Refusal> {
+        Self::parse(&format!("{}{revision}", self.revision_prefix()))
+    }
+
+    /// `N` if this is `base` with that revision, and 0 if it is `base` itself.
+    pub fn revision_of(&self, base: &Self) -> Option<u32> {
+        if self == base {
+            return Some(0);
+        }
+        self.to_string().strip_prefix(&base.revision_prefix())?.parse().ok().filter(|&revision| revision < u32::MAX)
+    }
+
+    fn revision_prefix(&self) -> String {
+        format!("{self}{}r.", if self.0.build.is_empty() { '+' } else { '.' })
+    }
 }
 
 fn coerce(text: &str) -> Option<semver::Version> {

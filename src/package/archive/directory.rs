@@ -23,13 +23,8 @@ pub enum Entry {
 /// What to pack, by path in the archive.
 pub struct Listing {
     pub entries: BTreeMap<String, Entry>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ignored {
-    LeftOut,
-    /// For a fresh checkout, where every file is tracked whatever `.gitignore` says.
-    Kept,
+    plugin: PathBuf,
+    boundary: PathBuf,
 }
 
 /// Past this, links to folders are leading in circles.
@@ -37,12 +32,24 @@ const MAX_LINK_DEPTH: usize = 8;
 
 impl Listing {
     /// A link that leaves `folder` but stays within `boundary` is listed as a copy of its target.
-    pub fn of(folder: &Path, boundary: &Path, ignored: Ignored) -> Result<Self> {
+    pub fn of(folder: &Path, boundary: &Path) -> Result<Self> {
         let folder = canonical(folder)?;
-        let mut walk =
-            Walk { boundary: canonical(boundary)?, plugin: folder.clone(), ignored, entries: BTreeMap::new() };
-        walk.add_folder(&folder, "", 0)?;
-        Ok(Self { entries: walk.entries })
+        let mut listing = Self { entries: BTreeMap::new(), plugin: folder.clone(), boundary: canonical(boundary)? };
+        listing.add_folder(&folder, "", 0)?;
+        Ok(listing)
+    }
+
+    /// Adds files that `.gitignore` names but git tracks, as far as they are still there.
+    pub fn add_tracked<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Result<()> {
+        for name in names {
+            let path = self.plugin.join(name);
+            if path.is_symlink() {
+                self.add_link(&path, name.into(), 0)?;
+            } else if path.is_file() {
+                self.entries.insert(name.into(), Entry::File(path));
+            }
+        }
+        Ok(())
     }
 
     pub fn write_tar_gz(&self, out: impl Write) -> Result<()> {
@@ -79,23 +86,15 @@ pub fn repository_of(folder: &Path) -> Result<PathBuf> {
     Ok(folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(&folder).to_owned())
 }
 
-struct Walk {
-    plugin: PathBuf,
-    boundary: PathBuf,
-    ignored: Ignored,
-    entries: BTreeMap<String, Entry>,
-}
-
-impl Walk {
+impl Listing {
     fn add_folder(&mut self, folder: &Path, prefix: &str, link_depth: usize) -> Result<()> {
-        let honour = self.ignored == Ignored::LeftOut;
         let in_repository = self.boundary.join(".git").exists();
         // Not the user's global ignore file: the same checkout must pack the same on every machine.
         let walk = WalkBuilder::new(folder)
             .standard_filters(false)
-            .git_ignore(honour)
-            .git_exclude(honour)
-            .parents(honour && in_repository)
+            .git_ignore(true)
+            .git_exclude(true)
+            .parents(in_repository)
             .require_git(in_repository)
             .filter_entry(|entry| entry.file_name() != ".git")
             .build();

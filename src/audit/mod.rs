@@ -1,0 +1,72 @@
+//! Reads the audit log. [`crate::access::Change`] writes it.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    access::Caller,
+    platform::{
+        error::{Code, Result},
+        input,
+        paging::{Page, Paging},
+    },
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AuditEntry {
+    pub id: i64,
+    pub at: DateTime<Utc>,
+    /// The member's address at the time, or `operator`.
+    pub actor: String,
+    /// The token that was used.
+    pub token_id: Option<i64>,
+    pub action: String,
+    /// A plugin's or the workspace's name, `member:EMAIL` or `group:NAME`.
+    pub subject: String,
+    #[schema(value_type = Object)]
+    pub details: serde_json::Value,
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[into_params(parameter_in = Query)]
+pub struct AuditFilter {
+    /// Only what this member did
+    #[arg(long, value_name = "EMAIL")]
+    pub actor: Option<String>,
+    /// Only this action (grant.put), or this kind of action (grant)
+    #[arg(long)]
+    pub action: Option<String>,
+    /// Only what was done to this plugin, member:EMAIL or group:NAME
+    #[arg(long)]
+    pub subject: Option<String>,
+}
+
+/// Newest first.
+pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
+    caller.as_admin_to("read the audit log")?;
+    let size = paging.size()?;
+    let before = paging.cursor.as_deref().map_or(Ok(i64::MAX), str::parse);
+    let before = before.map_err(|_| Code::InvalidRequest.because("Set `cursor` to the `next` of the page before."))?;
+    let term = |field, value: &Option<String>| {
+        let given = value.as_deref().filter(|value| !value.is_empty());
+        given.map(|value| input::label(field, value, 300).map(str::to_lowercase)).transpose()
+    };
+    let entries = sqlx::query_as!(
+        AuditEntry,
+        "select id, at, actor, token_id, action, subject, details from audit_entries
+         where workspace_id = $1 and id < $2
+           and ($3::text is null or actor = $3)
+           and ($4::text is null or $4 in (action, split_part(action, '.', 1)))
+           and ($5::text is null or lower(subject) = $5)
+         order by id desc limit $6",
+        caller.snapshot.workspace.id.0,
+        before,
+        term("actor", &filter.actor)?,
+        term("action", &filter.action)?,
+        term("subject", &filter.subject)?,
+        size as i64 + 1
+    );
+    Ok(Page::first(entries.fetch_all(db).await?, size, |entry| entry.id.to_string()))
+}

@@ -1,0 +1,215 @@
+//! What a caller can see of the catalog.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::{PgPool, types::Json};
+use utoipa::ToSchema;
+
+use crate::{
+    access::{
+        Caller, Registry,
+        model::{Plugin, Role, STABLE, Version, VersionState},
+        resolver::Choice,
+    },
+    package::{
+        name::PluginName,
+        powers::{self, Power, PowerChanges},
+        report::{About, PerClient, Report},
+        version::VersionNumber,
+    },
+    platform::{
+        error::Result,
+        input,
+        paging::{Page, Paging},
+    },
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PluginSummary {
+    pub name: PluginName,
+    /// The caller's version; for a maintainer or admin who gets none, the one on `stable` or the highest.
+    pub version: VersionNumber,
+    #[serde(flatten)]
+    pub about: About,
+    /// Which clients' feeds offer it.
+    pub clients: PerClient<bool>,
+    /// Whether the caller's feed has it.
+    pub in_feed: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PluginView {
+    #[serde(flatten)]
+    pub summary: PluginSummary,
+    /// The audience whose grant decides the caller's version, or `maintainer`.
+    pub because: Option<String>,
+    /// Those that the caller may read, highest first.
+    pub versions: Vec<VersionSummary>,
+    pub channels: BTreeMap<String, VersionNumber>,
+    /// Null for a guest.
+    pub maintainers: Option<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct VersionSummary {
+    pub version: VersionNumber,
+    pub state: VersionState,
+    pub published_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct VersionView {
+    #[serde(flatten)]
+    pub report: Report,
+    pub state: VersionState,
+    /// Of the archive.
+    pub sha256: String,
+    pub archive_size: u64,
+    /// The served files, as a repository.
+    pub git_url: String,
+    pub git_commit: String,
+    /// On the publisher's word.
+    pub origin: Option<String>,
+    pub origin_commit: Option<String>,
+    pub published_at: DateTime<Utc>,
+    /// Null for a guest.
+    pub published_by: Option<String>,
+    /// Against the version that `since` names.
+    pub power_changes: Option<PowersSince>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PowersSince {
+    pub since: VersionNumber,
+    #[serde(flatten)]
+    pub changes: PowerChanges,
+}
+
+/// Every plugin that the caller sees, by name, each with the version that stands for it.
+pub fn headlines(caller: &Caller) -> impl Iterator<Item = (&Plugin, &Arc<Version>)> {
+    caller.snapshot.plugins.values().filter_map(|plugin| Some((&**plugin, headline(caller, plugin)?)))
+}
+
+fn headline<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Version>> {
+    let resolver = caller.resolver();
+    let managed = || plugin.on_channel(STABLE).or(plugin.versions.last()).filter(|_| resolver.manages(plugin));
+    resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
+}
+
+/// By name. A plugin matches if its name, description or keywords hold each word of the query.
+pub async fn list(db: &PgPool, caller: &Caller, query: &str, paging: &Paging) -> Result<Page<PluginSummary>> {
+    let size = paging.size()?;
+    let query = if query.trim().is_empty() { "" } else { input::label("q", query, 200)? };
+    let words: Vec<String> = query.split_whitespace().map(Into::into).collect();
+    let visible: Vec<_> = headlines(caller).filter(|(plugin, _)| plugin.name.as_str() > paging.after()).collect();
+    let ids: Vec<i64> = visible.iter().map(|(_, version)| version.id.0).collect();
+    let rows = sqlx::query!(
+        r#"select place as "place!", about as "about: Json<About>"
+           from unnest($1::bigint[]) with ordinality visible (id, place)
+           join versions v using (id) join plugins p on p.id = plugin_id
+           where not exists (
+               select from unnest($2::text[]) word
+               where strpos(lower(concat_ws(' ', name, about->>'display_name', about->>'description', about->>'keywords')),
+                            lower(word)) = 0
+           )
+           order by place limit $3"#,
+        &ids,
+        &words,
+        size as i64 + 1
+    );
+    let summaries = rows.fetch_all(db).await?.into_iter().map(|row| {
+        let (plugin, version) = visible[row.place as usize - 1];
+        summary(caller, plugin, version, row.about.0)
+    });
+    Ok(Page::first(summaries, size, |summary| summary.name.to_string()))
+}
+
+fn summary(caller: &Caller, plugin: &Plugin, version: &Version, about: About) -> PluginSummary {
+    let in_feed = caller.resolver().choice(plugin).is_some();
+    PluginSummary {
+        name: plugin.name.clone(),
+        version: version.number.clone(),
+        about,
+        clients: version.offered_to,
+        in_feed,
+    }
+}
+
+pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginView> {
+    let (plugin, resolver, snapshot) = (caller.plugin(name)?, caller.resolver(), &caller.snapshot);
+    let headline = headline(caller, plugin).expect("a plugin that is seen has a version to read");
+    let about =
+        sqlx::query_scalar!(r#"select about as "about: Json<About>" from versions where id = $1"#, headline.id.0);
+    let about = about.fetch_one(db).await?.0;
+    let dates = sqlx::query!("select id, published_at from versions where plugin_id = $1", plugin.id.0);
+    let dates: BTreeMap<_, _> = dates.fetch_all(db).await?.into_iter().map(|row| (row.id, row.published_at)).collect();
+
+    let versions = plugin.versions.iter().rev().filter(|version| resolver.reads(plugin, version)).map(|version| {
+        VersionSummary { version: version.number.clone(), state: version.state, published_at: dates[&version.id.0] }
+    });
+    let channels = plugin.channels.keys().filter_map(|channel| {
+        let version = plugin.on_channel(channel).filter(|version| resolver.reads(plugin, version))?;
+        Some((channel.clone(), version.number.clone()))
+    });
+    let because =
+        |choice: Choice| choice.grant.map_or("maintainer".into(), |grant| snapshot.audience_name(grant.audience));
+    let maintainers = || plugin.maintainers.iter().map(|&who| snapshot.audience_name(who)).collect();
+    Ok(PluginView {
+        summary: summary(caller, plugin, headline, about),
+        because: resolver.choice(plugin).map(because),
+        versions: versions.collect(),
+        channels: channels.collect(),
+        maintainers: sees_people(caller, plugin).then(maintainers),
+    })
+}
+
+pub async fn version(
+    registry: &Registry,
+    caller: &Caller,
+    name: &str,
+    number: &str,
+    since: Option<&str>,
+) -> Result<VersionView> {
+    let plugin = caller.plugin(name)?;
+    let version = caller.version(plugin, number)?;
+    let row = sqlx::query!(
+        r#"select report as "report: Json<Report>", archive_sha256, archive_size, origin, origin_commit, published_at, email
+           from versions v join members m on m.id = published_by where v.id = $1"#,
+        version.id.0
+    );
+    let row = row.fetch_one(&registry.db).await?;
+    let power_changes = match since {
+        Some(since) => {
+            let since = caller.version(plugin, &since.replace(' ', "+"))?;
+            Some(powers_since(&registry.db, since, &row.report.powers).await?)
+        }
+        None => None,
+    };
+    Ok(VersionView {
+        report: row.report.0,
+        state: version.state,
+        sha256: row.archive_sha256,
+        archive_size: row.archive_size as u64,
+        git_url: registry.public_url.version_repository(&caller.snapshot.workspace.name, name, &version.number),
+        git_commit: version.commit.to_string(),
+        origin: row.origin,
+        origin_commit: row.origin_commit,
+        published_at: row.published_at,
+        published_by: sees_people(caller, plugin).then_some(row.email),
+        power_changes,
+    })
+}
+
+pub(super) async fn powers_since(db: &PgPool, since: &Version, powers: &[Power]) -> Result<PowersSince> {
+    let before = sqlx::query_scalar!(
+        r#"select report->'powers' as "powers!: Json<Vec<Power>>" from versions where id = $1"#,
+        since.id.0
+    );
+    Ok(PowersSince { since: since.number.clone(), changes: powers::difference(&before.fetch_one(db).await?, powers) })
+}
+
+fn sees_people(caller: &Caller, plugin: &Plugin) -> bool {
+    caller.has_role(Role::Member) || caller.resolver().maintains(plugin)
+}

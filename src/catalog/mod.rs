@@ -1,0 +1,35 @@
+//! Plugins, their versions and their channels.
+
+pub mod browse;
+pub mod channels;
+pub mod publish;
+pub mod stored;
+pub mod upload;
+
+use axum::http::StatusCode;
+
+use crate::{
+    package::refusal::{Failure, Refusal},
+    platform::error::Error,
+};
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let too_large = refusal.reason.is_about_size();
+        Self {
+            status: if too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::UNPROCESSABLE_ENTITY },
+            code: refusal.reason.code().into(),
+            message: refusal.message,
+            findings: (!refusal.findings.is_empty()).then(|| Box::new(serde_json::json!(refusal.findings))),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(refusal) => refusal.into(),
+            Failure::Io(error) => error.into(),
+        }
+    }
+}

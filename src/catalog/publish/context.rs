@@ -1,0 +1,45 @@
+//! What only the registry can tell a publisher: how an upload relates to what is there.
+
+use crate::{
+    access::{
+        Caller, Registry,
+        model::{Plugin, STABLE},
+    },
+    catalog::browse::{self, PowersSince},
+    package::report::{Code, Finding, Report},
+    platform::error::Result,
+};
+
+pub async fn power_changes(
+    registry: &Registry,
+    plugin: Option<&Plugin>,
+    report: &Report,
+) -> Result<Option<PowersSince>> {
+    match plugin.and_then(|plugin| plugin.on_channel(STABLE)).filter(|stable| stable.number != report.version) {
+        Some(stable) => Ok(Some(browse::powers_since(&registry.db, stable, &report.powers).await?)),
+        None => Ok(None),
+    }
+}
+
+/// These name plugins that a later reader may not see, so they go to the publisher and are not stored.
+pub async fn shared_server_names(registry: &Registry, caller: &Caller, report: &Report) -> Result<Vec<Finding>> {
+    if report.contents.mcp_servers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let others = browse::headlines(caller).filter(|(plugin, _)| plugin.name != report.name);
+    let others: Vec<i64> = others.map(|(_, version)| version.id.0).collect();
+    let clashes = sqlx::query!(
+        r#"select server as "server!", min(name) as "plugin!"
+           from versions v join plugins p on p.id = plugin_id, unnest(mcp_servers) server
+           where v.id = any($1) and server = any($2) group by server order by server limit 25"#,
+        &others,
+        &report.contents.mcp_servers
+    );
+    let findings = clashes.fetch_all(&registry.db).await?.into_iter().map(|clash| {
+        Code::SharedServerName.on_plugin(format!(
+            "The plugin {} also has an MCP server {:?}. With both installed, Codex starts only one.",
+            clash.plugin, clash.server
+        ))
+    });
+    Ok(findings.collect())
+}

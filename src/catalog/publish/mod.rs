@@ -1,0 +1,191 @@
+//! Publishing: inspect, store, record.
+
+mod context;
+mod prepare;
+mod record;
+
+use std::{fs::File, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use tracing::Instrument;
+use utoipa::{IntoParams, ToSchema};
+
+use self::prepare::Inspected;
+use super::{browse::PowersSince, channels, stored};
+use crate::{
+    access::{
+        Caller, Change, Registry,
+        model::{Plugin, VersionState},
+    },
+    package::{Options, report::Report},
+    platform::{
+        error::{Code, Result},
+        input, random_hex,
+    },
+};
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PublishOptions {
+    /// Instead of the manifest's name.
+    pub name: Option<String>,
+    /// Instead of the manifest's version.
+    pub version: Option<String>,
+    /// The one channel to advance. Without it, a release advances `stable` and a pre-release none.
+    pub channel: Option<String>,
+    /// Answer as a publish would, and store nothing.
+    pub dry_run: bool,
+    /// Publish although a manifest, MCP configuration or .env file holds a credential.
+    pub allow_credentials: bool,
+    /// Where the number is taken by other content, publish as `NUMBER+r.N`. For mirrors.
+    pub revise: bool,
+    /// The repository that the files came from, on the publisher's word.
+    pub origin: Option<String>,
+    /// The commit that they came from.
+    pub origin_commit: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Published,
+    /// The version exists, with this content.
+    Unchanged,
+    /// Of a dry run.
+    WouldPublish,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Publication {
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub report: Report,
+    pub state: VersionState,
+    /// Of the archive that the registry hands out.
+    pub sha256: String,
+    /// The channel that this publish moves.
+    pub channel: Option<String>,
+    /// Against the version on `stable`.
+    pub power_changes: Option<PowersSince>,
+}
+
+pub async fn publish(
+    registry: Arc<Registry>,
+    caller: Caller,
+    options: PublishOptions,
+    upload: File,
+) -> Result<Publication> {
+    // A task of its own runs to the end, so a client that hangs up leaves no half of a publish.
+    tokio::spawn(async move { run(&registry, &caller, &options, upload).await }.in_current_span()).await?
+}
+
+impl PublishOptions {
+    pub fn check(&self) -> Result<()> {
+        self.channel.as_deref().map(channels::name).transpose()?;
+        if let Some(origin) = &self.origin {
+            let has_secret = url::Url::parse(input::label("origin", origin, 2000)?)
+                .is_ok_and(|url| url.password().is_some() || (url.scheme() != "ssh" && !url.username().is_empty()));
+            Code::InvalidRequest.unless(!has_secret, || "Give `origin` without credentials.".into())?;
+        }
+        let is_commit = |id: &String| (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        Code::InvalidRequest
+            .unless(self.origin_commit.as_ref().is_none_or(is_commit), || "Give `origin_commit` as a commit id.".into())
+    }
+}
+
+async fn run(registry: &Registry, caller: &Caller, options: &PublishOptions, upload: File) -> Result<Publication> {
+    options.check()?;
+    let inspected = inspect(registry, caller, options, upload).await?;
+    let publisher = caller.as_publisher(&inspected.report.name)?;
+    let plugin = publisher.plugin().map(|plugin| &**plugin);
+    let power_changes = context::power_changes(registry, plugin, &inspected.report).await?;
+    let advice = context::shared_server_names(registry, caller, &inspected.report).await?;
+
+    let recorded = match record::existing(&registry.db, plugin, &inspected).await? {
+        Some(existing) => existing,
+        None if options.dry_run => Recorded::new(Outcome::WouldPublish, plugin, options, &inspected),
+        None => store(registry, caller, options, &inspected).await?,
+    };
+    let Recorded { outcome, state, sha256, channel } = recorded;
+    let mut report = inspected.report;
+    report.findings.extend(advice);
+    Ok(Publication { outcome, report, state, sha256, channel, power_changes })
+}
+
+async fn inspect(registry: &Registry, caller: &Caller, options: &PublishOptions, upload: File) -> Result<Inspected> {
+    let upload = Arc::new(upload);
+    let mut inspection = Options {
+        name: options.name.clone(),
+        // A query reads an unescaped + as a space.
+        version: options.version.as_ref().map(|version| version.trim().replace(' ', "+")),
+        allow_credentials: options.allow_credentials,
+        marketplace: caller.snapshot.workspace.name.clone(),
+    };
+    let inspected = prepare::inspect(registry, upload.clone(), inspection.clone()).await?;
+    if options.revise
+        && let Some(plugin) = caller.as_publisher(&inspected.report.name)?.plugin()
+        && let Some(number) = record::revision_for(&registry.db, plugin, &inspected).await?
+    {
+        // The number is stamped into the served files.
+        inspection.version = Some(number.to_string());
+        return prepare::inspect(registry, upload, inspection).await;
+    }
+    Ok(inspected)
+}
+
+struct Recorded {
+    outcome: Outcome,
+    state: VersionState,
+    sha256: String,
+    channel: Option<String>,
+}
+
+impl Recorded {
+    fn new(outcome: Outcome, plugin: Option<&Plugin>, options: &PublishOptions, inspected: &Inspected) -> Self {
+        let channel = channels::advanced_by(plugin, options.channel.as_deref(), &inspected.report.version);
+        let sha256 = inspected.checksums.download.clone();
+        Self { outcome, state: VersionState::Released, sha256, channel: channel.map(Into::into) }
+    }
+}
+
+/// The objects come first, under a key of their own, so no row ever names what is missing or half-written.
+async fn store(
+    registry: &Registry,
+    caller: &Caller,
+    options: &PublishOptions,
+    inspected: &Inspected,
+) -> Result<Recorded> {
+    let (report, objects) = (&inspected.report, inspected.objects(registry).await?);
+    let key = format!("{}/{}", caller.snapshot.workspace.name, random_hex(16)?);
+    let (archive_key, objects_key) = (stored::archive_key(&key), stored::objects_key(&key));
+
+    let staged = async {
+        let (archive, served) = tokio::join!(
+            registry.storage.put(&archive_key, inspected.archive.try_clone()?),
+            registry.storage.put(&objects_key, objects.file.try_clone()?),
+        );
+        archive.and(served)?;
+        let permit = |caller: &Caller| caller.as_publisher(&report.name);
+        let (mut change, publisher) = Change::begin(&registry.snapshots, caller, permit).await?;
+        let plugin = publisher.plugin().map(|plugin| &**plugin);
+        // Another publisher may have got there in the meantime.
+        if let Some(existing) = record::existing(change.db(), plugin, inspected).await? {
+            return Ok((existing, None));
+        }
+        let recorded = Recorded::new(Outcome::Published, plugin, options, inspected);
+        let new = record::NewVersion { inspected, objects: &objects, storage_key: &key, options, recorded: &recorded };
+        let details = new.insert(&mut change, &publisher).await?;
+        Ok((recorded, Some((change, details))))
+    };
+    match staged.await {
+        // A commit that reports an error may still have happened, so the objects stay.
+        Ok((recorded, Some((change, details)))) => {
+            change.commit("version.publish", report.name.as_str(), details).await.map(|()| recorded)
+        }
+        unused => {
+            tokio::join!(registry.storage.discard(&archive_key), registry.storage.discard(&objects_key));
+            unused.map(|(recorded, _)| recorded)
+        }
+    }
+}

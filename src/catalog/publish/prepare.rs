@@ -1,0 +1,87 @@
+//! The part of publishing that is all computation: from an upload to the two files that are stored.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Seek},
+    sync::Arc,
+};
+
+use tokio::sync::Semaphore;
+
+use crate::{
+    access::Registry,
+    git::stored::{Roots, Writer},
+    package::{
+        self, Options, Package,
+        archive::canonical::{self, Checksums},
+        paths,
+        report::Report,
+        tree::{FileTree, Spool},
+    },
+    platform::error::{Error, Result},
+};
+
+/// Each job takes a core, and disk up to the unpacked limit.
+static JOBS: Semaphore = Semaphore::const_new(4);
+
+/// Git on Windows stops at 260 characters, and the clients' own folders take up to 90 of them.
+const LONGEST_INLINE_PATH: usize = 170;
+
+pub struct Inspected {
+    pub report: Report,
+    /// The author's files as the canonical tarball.
+    pub archive: File,
+    pub checksums: Checksums,
+    served: FileTree,
+}
+
+pub struct Objects {
+    pub file: File,
+    pub roots: Roots,
+}
+
+pub async fn inspect(registry: &Registry, upload: Arc<File>, options: Options) -> Result<Inspected> {
+    let (scratch, limits) = (registry.scratch.clone(), registry.limits);
+    compute(move || {
+        let mut upload = &*upload;
+        upload.rewind()?;
+        let spool = Spool::new(tempfile::tempfile_in(&scratch)?);
+        let Package { source, served, report } = package::inspect(upload, spool, &options, &limits)?;
+        let archive = tempfile::tempfile_in(&scratch)?;
+        let checksums = canonical::write(&source, BufWriter::new(&archive))?;
+        Ok(Inspected { report, archive, checksums, served })
+    })
+    .await
+}
+
+impl Inspected {
+    pub async fn objects(&self, registry: &Registry) -> Result<Objects> {
+        let (file, served) = (tempfile::tempfile_in(&registry.scratch)?, self.served.clone());
+        let message = format!("{} {}", self.report.name, self.report.version);
+        compute(move || {
+            let mut writer = Writer::new(BufWriter::new(&file));
+            for (path, &entry) in &served.files {
+                writer.add_file(path, entry.size, entry.executable, || served.spool.open(entry))?;
+            }
+            let roots = writer.finish(&message)?;
+            Ok(Objects { file, roots })
+        })
+        .await
+    }
+
+    /// One path that Windows cannot check out would break the whole feed there.
+    pub fn can_inline(&self) -> bool {
+        let mut paths = self.served.files.keys().map(|path| format!("{}/{path}", self.report.name));
+        paths.all(|path| path.len() <= LONGEST_INLINE_PATH && paths::windows_accepts(&path))
+    }
+}
+
+async fn compute<T: Send + 'static>(job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let permit = JOBS.acquire().await.map_err(Error::internal)?;
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || {
+        let _held = (permit, span.enter());
+        job()
+    })
+    .await?
+}

@@ -1,0 +1,135 @@
+//! The rows of a version.
+
+use serde_json::{Value, json};
+use sqlx::{PgExecutor, PgPool, types::Json};
+
+use super::{
+    Outcome, PublishOptions, Recorded,
+    prepare::{Inspected, Objects},
+};
+use crate::{
+    access::{
+        Change,
+        model::{Plugin, PluginId, VersionId, VersionState},
+        permission::Publisher,
+    },
+    catalog::channels,
+    package::{report::Status, version::VersionNumber},
+    platform::error::{Code, Result},
+};
+
+/// The version that this upload repeats. Other content under its number is a conflict.
+pub async fn existing(
+    db: impl PgExecutor<'_>,
+    plugin: Option<&Plugin>,
+    inspected: &Inspected,
+) -> Result<Option<Recorded>> {
+    let (name, number) = (&inspected.report.name, &inspected.report.version);
+    let key = number.key();
+    let Some(version) = plugin.and_then(|plugin| plugin.versions.iter().find(|version| version.number.key() == key))
+    else {
+        return Ok(None);
+    };
+    Code::VersionConflict.unless(version.number == *number, || {
+        format!(
+            "{name} has the version {}, which Claude Code cannot tell from {number}. Raise the version.",
+            version.number
+        )
+    })?;
+    let row = sqlx::query!("select content_sha256, archive_sha256 from versions where id = $1", version.id.0);
+    let row = row.fetch_one(db).await?;
+    Code::VersionConflict.unless(row.content_sha256 == inspected.checksums.content, || {
+        format!(
+            "{name} {number} is published already, with other content, and a version never changes. Raise the version."
+        )
+    })?;
+    Ok(Some(Recorded { outcome: Outcome::Unchanged, state: version.state, sha256: row.archive_sha256, channel: None }))
+}
+
+/// The number that a mirrored upload takes, if not its own. Only the latest revision counts as the same,
+/// so that content which upstream brings back is delivered again.
+pub async fn revision_for(db: &PgPool, plugin: &Plugin, inspected: &Inspected) -> Result<Option<VersionNumber>> {
+    let base = &inspected.report.version;
+    let revisions = plugin.versions.iter().filter_map(|version| Some((version.number.revision_of(base)?, version)));
+    let Some((revision, latest)) = revisions.max_by_key(|&(revision, _)| revision) else { return Ok(None) };
+    let content = sqlx::query_scalar!("select content_sha256 from versions where id = $1", latest.id.0);
+    if content.fetch_one(db).await? == inspected.checksums.content {
+        return Ok((revision > 0).then(|| latest.number.clone()));
+    }
+    Ok(Some(base.with_revision(revision + 1)?))
+}
+
+pub struct NewVersion<'a> {
+    pub inspected: &'a Inspected,
+    pub objects: &'a Objects,
+    pub storage_key: &'a str,
+    pub options: &'a PublishOptions,
+    pub recorded: &'a Recorded,
+}
+
+impl NewVersion<'_> {
+    /// Returns the details for the audit entry.
+    pub async fn insert(&self, change: &mut Change<'_>, publisher: &Publisher) -> Result<Value> {
+        let Self { inspected, objects, options, recorded, .. } = self;
+        let report = &inspected.report;
+        let plugin = match publisher.plugin() {
+            Some(plugin) => plugin.id,
+            None => self.create_plugin(change, publisher).await?,
+        };
+        let id = sqlx::query_scalar!(
+            "insert into versions (
+                 plugin_id, number, number_key, state, storage_key, content_sha256, archive_sha256, archive_size,
+                 objects_size, tree_id, commit_id, served_files, served_bytes, can_inline, offered_to_codex,
+                 offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by
+             ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
+             returning id",
+            plugin.0,
+            report.version.to_string(),
+            report.version.key(),
+            recorded.state as VersionState,
+            self.storage_key,
+            inspected.checksums.content,
+            inspected.checksums.download,
+            inspected.archive.metadata()?.len() as i64,
+            objects.file.metadata()?.len() as i64,
+            objects.roots.tree.to_string(),
+            objects.roots.commit.to_string(),
+            report.files as i64,
+            report.bytes as i64,
+            inspected.can_inline(),
+            report.verdicts.codex.status != Status::DoesNotLoad,
+            report.verdicts.claude.status != Status::DoesNotLoad,
+            Json(&report.about) as _,
+            &report.contents.mcp_servers,
+            Json(report) as _,
+            options.origin,
+            options.origin_commit,
+            publisher.member().id.0,
+        )
+        .fetch_one(change.db())
+        .await?;
+        if let Some(channel) = &recorded.channel {
+            channels::record_move(change.db(), plugin, channel, VersionId(id)).await?;
+        }
+        Ok(json!({
+            "version": report.version,
+            "sha256": recorded.sha256,
+            "channel": recorded.channel,
+            "origin": options.origin,
+            "origin_commit": options.origin_commit,
+            "credentials_allowed": report.findings.iter().any(|finding| finding.blocks_publishing()),
+        }))
+    }
+
+    /// Its first publisher maintains it.
+    async fn create_plugin(&self, change: &mut Change<'_>, publisher: &Publisher) -> Result<PluginId> {
+        let id = sqlx::query_scalar!(
+            "with created as (insert into plugins (workspace_id, name) values ($1, $2) returning id)
+             insert into maintainers (plugin_id, member_id) select id, $3 from created returning plugin_id",
+            change.snapshot().workspace.id.0,
+            self.inspected.report.name.as_str(),
+            publisher.member().id.0
+        );
+        Ok(PluginId(id.fetch_one(change.db()).await?))
+    }
+}

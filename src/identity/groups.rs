@@ -1,0 +1,128 @@
+//! Groups of members. Doing again what is done already changes nothing, and is no error.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::names::GroupName;
+use crate::{
+    access::{
+        Caller, Change, Snapshot, Snapshots,
+        model::{Audience, GroupId},
+        not_found,
+    },
+    platform::error::{Code, Result},
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct GroupView {
+    pub id: i64,
+    pub name: String,
+    pub members: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GroupUpdate {
+    pub name: String,
+}
+
+impl GroupView {
+    fn of(snapshot: &Snapshot, id: GroupId) -> Self {
+        let members = snapshot.members.values().filter(|member| member.groups.contains(&id));
+        let mut members: Vec<String> = members.map(|member| member.email.clone()).collect();
+        members.sort();
+        Self { id: id.0, name: snapshot.groups[&id].clone(), members }
+    }
+}
+
+pub fn find(snapshot: &Snapshot, name: &str) -> Result<GroupId> {
+    snapshot.group_named(name).ok_or_else(|| not_found(format_args!("group {name:?}")))
+}
+
+pub fn list(caller: &Caller) -> Result<Vec<GroupView>> {
+    caller.may_see_members()?;
+    let mut groups: Vec<_> = caller.snapshot.groups.keys().map(|&id| GroupView::of(&caller.snapshot, id)).collect();
+    groups.sort_by_cached_key(|group| group.name.to_lowercase());
+    Ok(groups)
+}
+
+pub fn show(caller: &Caller, name: &str) -> Result<GroupView> {
+    caller.may_see_members()?;
+    Ok(GroupView::of(&caller.snapshot, find(&caller.snapshot, name)?))
+}
+
+pub async fn create(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<GroupView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (snapshot, name) = (change.snapshot(), name.parse::<GroupName>()?);
+    if let Some(id) = snapshot.group_named(name.as_str()) {
+        return Ok(GroupView::of(&snapshot, id));
+    }
+    let id = sqlx::query_scalar!(
+        "insert into groups (workspace_id, name) values ($1, $2) returning id",
+        snapshot.workspace.id.0,
+        name.as_str()
+    )
+    .fetch_one(change.db())
+    .await?;
+    change.commit("group.create", &format!("group:{name}"), json!({})).await?;
+    Ok(GroupView { id, name: name.to_string(), members: Vec::new() })
+}
+
+pub async fn rename(snapshots: &Snapshots, caller: &Caller, name: &str, update: GroupUpdate) -> Result<GroupView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let (id, new_name) = (find(&snapshot, name)?, update.name.parse::<GroupName>()?);
+    let is_free = snapshot.group_named(new_name.as_str()).is_none_or(|holder| holder == id);
+    Code::AlreadyExists.unless(is_free, || format!("There is a group {new_name} already."))?;
+    if snapshot.groups[&id] != new_name.as_str() {
+        sqlx::query!("update groups set name = $2 where id = $1", id.0, new_name.as_str()).execute(change.db()).await?;
+        let details = json!({ "before": { "name": snapshot.groups[&id] } });
+        change.commit("group.rename", &format!("group:{new_name}"), details).await?;
+    }
+    Ok(GroupView { name: new_name.to_string(), ..GroupView::of(&snapshot, id) })
+}
+
+/// Its grants, and its place among maintainers, go with it. Returns whether there was such a group.
+pub async fn delete(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let Some(id) = snapshot.group_named(name) else { return Ok(false) };
+    sqlx::query!("delete from groups where id = $1", id.0).execute(change.db()).await?;
+    let (group, plugins) = (Audience::Group(id), || snapshot.plugins.values());
+    let details = json!({
+        "members": GroupView::of(&snapshot, id).members,
+        "was_granted": plugins().filter(|p| p.grant_to(group).is_some()).map(|p| &p.name).collect::<Vec<_>>(),
+        "maintained": plugins().filter(|p| p.maintainers.contains(&group)).map(|p| &p.name).collect::<Vec<_>>(),
+    });
+    change.commit("group.delete", &snapshot.audience_name(group), details).await?;
+    Ok(true)
+}
+
+/// Returns whether that changed anything.
+pub async fn set_membership(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    email: &str,
+    belongs: bool,
+) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let (group, member) = (find(&snapshot, name)?, change.caller.named_member(email)?.clone());
+    if member.groups.contains(&group) == belongs {
+        return Ok(false);
+    }
+    let (action, query) = if belongs {
+        let query =
+            sqlx::query!("insert into group_members (group_id, member_id) values ($1, $2)", group.0, member.id.0);
+        ("group.add_member", query)
+    } else {
+        let query =
+            sqlx::query!("delete from group_members where (group_id, member_id) = ($1, $2)", group.0, member.id.0);
+        ("group.remove_member", query)
+    };
+    query.execute(change.db()).await?;
+    change.commit(action, &snapshot.audience_name(Audience::Group(group)), json!({ "member": member.email })).await?;
+    Ok(true)
+}

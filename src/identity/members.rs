@@ -1,0 +1,144 @@
+//! People and service accounts. A member is deactivated, never deleted: their feed must go on withdrawing.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::names::Email;
+use crate::{
+    access::{
+        Caller, Change, Snapshot, Snapshots,
+        model::{Member, MemberId, Role},
+    },
+    platform::{
+        error::{Code, Result},
+        paging::{Page, Paging},
+    },
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct MemberView {
+    pub id: i64,
+    pub email: String,
+    pub role: Role,
+    pub active: bool,
+    pub service_account: bool,
+    pub groups: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMember {
+    /// A person's address, or a bare name for a service account.
+    pub email: String,
+    /// `member` by default.
+    pub role: Option<Role>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MemberUpdate {
+    pub email: Option<String>,
+    pub role: Option<Role>,
+    pub active: Option<bool>,
+}
+
+impl MemberView {
+    pub fn of(snapshot: &Snapshot, member: &Member) -> Self {
+        let mut groups: Vec<String> = member.groups.iter().map(|id| snapshot.groups[id].clone()).collect();
+        groups.sort();
+        Self {
+            id: member.id.0,
+            email: member.email.clone(),
+            role: member.role,
+            active: member.is_active(),
+            service_account: member.is_service_account(),
+            groups,
+        }
+    }
+}
+
+pub fn list(caller: &Caller, paging: &Paging) -> Result<Page<MemberView>> {
+    caller.may_see_members()?;
+    let mut members: Vec<_> =
+        caller.snapshot.members.values().filter(|member| *member.email > *paging.after()).collect();
+    members.sort_by_key(|member| &member.email);
+    let views = members.into_iter().map(|member| MemberView::of(&caller.snapshot, member));
+    Ok(Page::first(views, paging.size()?, |member| member.email.clone()))
+}
+
+pub fn show(caller: &Caller, email: &str) -> Result<MemberView> {
+    Ok(MemberView::of(&caller.snapshot, caller.named_member(email)?))
+}
+
+pub async fn add(snapshots: &Snapshots, caller: &Caller, new: NewMember) -> Result<MemberView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let (email, role) = (unused(&snapshot, &new.email)?, new.role.unwrap_or(Role::Member));
+    let id = sqlx::query_scalar!(
+        "insert into members (workspace_id, email, role) values ($1, $2, $3) returning id",
+        snapshot.workspace.id.0,
+        email,
+        role as Role
+    )
+    .fetch_one(change.db())
+    .await?;
+    change.commit("member.add", &format!("member:{email}"), json!({ "role": role })).await?;
+    let member = Member { id: MemberId(id), email, role, groups: [].into(), deactivated_revision: None };
+    Ok(MemberView::of(&snapshot, &member))
+}
+
+pub async fn update(snapshots: &Snapshots, caller: &Caller, email: &str, update: MemberUpdate) -> Result<MemberView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let before = change.caller.named_member(email)?.clone();
+    let mut after = Member { role: update.role.unwrap_or(before.role), ..Member::clone(&before) };
+    if let Some(active) = update.active.filter(|&active| active != before.is_active()) {
+        after.deactivated_revision = (!active).then_some(change.revision());
+    }
+    if let Some(email) = update.email.filter(|email| email.trim().to_lowercase() != before.email) {
+        after.email = unused(&snapshot, &email)?;
+    }
+    check_update(&snapshot, &before, &after)?;
+
+    if after != *before {
+        sqlx::query!(
+            "update members set email = $2, role = $3, deactivated_revision = $4 where id = $1",
+            after.id.0,
+            after.email,
+            after.role as Role,
+            after.deactivated_revision
+        )
+        .execute(change.db())
+        .await?;
+        let action = match (before.is_active(), after.is_active()) {
+            (true, false) => "member.deactivate",
+            (false, true) => "member.reactivate",
+            _ => "member.update",
+        };
+        let details = json!({ "role": after.role, "before": { "email": before.email, "role": before.role } });
+        change.commit(action, &format!("member:{}", after.email), details).await?;
+    }
+    Ok(MemberView::of(&snapshot, &after))
+}
+
+fn check_update(snapshot: &Snapshot, before: &Member, after: &Member) -> Result<()> {
+    // Admins make any token for a service account, so this would let them act in a person's name.
+    Code::InvalidRequest.unless(after.is_service_account() == before.is_service_account(), || {
+        "A person cannot become a service account, nor the reverse. Add a new member.".into()
+    })?;
+    let is_admin = |member: &Member| member.role == Role::Admin && member.is_active();
+    let has_another = snapshot.members.values().any(|other| other.id != before.id && is_admin(other));
+    Code::LastAdmin.unless(!is_admin(before) || is_admin(after) || has_another, || {
+        format!("{} is the last admin. Make another member an admin first.", before.email)
+    })
+}
+
+fn unused(snapshot: &Snapshot, raw: &str) -> Result<String> {
+    let email: Email = raw.parse()?;
+    match snapshot.member_named(email.as_str()) {
+        None => Ok(email.to_string()),
+        Some(member) if member.is_active() => Err(Code::AlreadyExists.because(format!("{email} is a member already."))),
+        Some(_) => Err(Code::AlreadyExists.because(format!("{email} is a deactivated member. Reactivate them."))),
+    }
+}

@@ -1,0 +1,138 @@
+//! What may name a workspace, a member or a group.
+
+use std::{fmt, str::FromStr};
+
+use crate::{
+    package::{name::is_slug, report::shorten},
+    platform::error::{Code, Error, Result},
+};
+
+/// The server's own paths.
+const ROUTES: [&str; 7] = ["api", "scim", "healthz", "readyz", "metrics", "info", "git-upload-pack"];
+
+/// Claude Code refuses to add a marketplace of these names, or reports them as reserved.
+const CLAUDE_RESERVES: [&str; 17] = [
+    "agent-skills",
+    "builtin",
+    "cargo",
+    "constructor",
+    "financial-services-plugins",
+    "first-party-plugins",
+    "gh",
+    "github",
+    "healthcare",
+    "inline",
+    "knowledge-work-plugins",
+    "life-sciences",
+    "npm",
+    "pip",
+    "skills-dir",
+    "synced",
+    "uv",
+];
+
+#[derive(Clone, Debug)]
+pub struct WorkspaceName(String);
+
+impl FromStr for WorkspaceName {
+    type Err = Error;
+
+    fn from_str(raw: &str) -> Result<Self> {
+        Code::InvalidRequest.unless(is_slug(raw), || {
+            "A workspace's name has 1 to 64 lowercase letters, digits and single hyphens, as in acme-labs.".into()
+        })?;
+        // Claude Code also refuses look-alikes of its makers' marketplaces, by a rule that it does not publish.
+        let looks_official = raw.contains("claude") || raw.contains("anthropic");
+        let is_reserved = looks_official || ROUTES.contains(&raw) || CLAUDE_RESERVES.contains(&raw);
+        Code::InvalidRequest.unless(!is_reserved, || {
+            format!("The name {raw} is reserved by Plugyard or Claude Code. Choose another.")
+        })?;
+        Ok(Self(raw.into()))
+    }
+}
+
+/// A person's address or a service account's bare name, in lowercase.
+#[derive(Clone, Debug)]
+pub struct Email(String);
+
+impl FromStr for Email {
+    type Err = Error;
+
+    fn from_str(raw: &str) -> Result<Self> {
+        let email = raw.trim().to_lowercase();
+        let is_made_of = |part: &str, marks: &str| {
+            part.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+                && part.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
+        };
+        let is_valid = match email.split_once('@') {
+            Some((local, domain)) => is_made_of(local, "._-+'#=&") && is_made_of(domain, ".-"),
+            None => is_made_of(&email, "._-") && !matches!(email.as_str(), "me" | "operator"),
+        };
+        Code::InvalidRequest.unless(is_valid && email.len() <= 254, || {
+            format!(
+                "{:?} cannot name a member. Give an address such as ada@example.com, or a name such as ci-bot for a service account.",
+                shorten(raw, 80)
+            )
+        })?;
+        Ok(Self(email))
+    }
+}
+
+/// Keeps its case, and is found whatever the case.
+#[derive(Clone, Debug)]
+pub struct GroupName(String);
+
+impl FromStr for GroupName {
+    type Err = Error;
+
+    fn from_str(raw: &str) -> Result<Self> {
+        let name = raw.trim();
+        let is_valid = name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || "._-& ".contains(c))
+            && name.chars().count() <= 64;
+        Code::InvalidRequest.unless(is_valid, || {
+            format!("{:?} cannot name a group. Use 1 to 64 letters, digits, spaces and . _ - &.", shorten(raw, 80))
+        })?;
+        Ok(Self(name.into()))
+    }
+}
+
+macro_rules! texts {
+    ($($name:ident),*) => {$(
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+texts!(WorkspaceName, Email, GroupName);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_cannot_take_a_route_or_a_name_that_claude_code_refuses() {
+        for name in ["api", "info", "-", "Acme", "a.git", "healthcare", "claudeai-x", "official-claude-tools", "uv", ""]
+        {
+            assert!(name.parse::<WorkspaceName>().is_err(), "{name}");
+        }
+        assert!("acme-labs".parse::<WorkspaceName>().is_ok());
+    }
+
+    #[test]
+    fn addresses_are_folded_and_stay_one_path_segment() {
+        assert_eq!(" Ada.O'Neil+x@Example.COM ".parse::<Email>().unwrap().as_str(), "ada.o'neil+x@example.com");
+        for raw in ["me", "..", "a/b@example.com", "a@b@c", "@example.com", "a b", "=1@example.com", "a\0", ""] {
+            assert!(raw.parse::<Email>().is_err(), "{raw}");
+        }
+    }
+}

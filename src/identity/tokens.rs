@@ -1,0 +1,158 @@
+//! Tokens: shown once, stored hashed.
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::{
+    access::{
+        Caller, Change, Snapshots,
+        model::{Member, Role, Scope},
+        not_found,
+        permission::TokenKeeper,
+        resolver::Resolver,
+        token_hash, token_secret,
+    },
+    package::report::wire_name,
+    platform::{
+        error::{Code, Result},
+        input,
+    },
+};
+
+/// For a token that can change things. An `install` token does not expire unless asked to.
+const USUAL_LIFE: TimeDelta = TimeDelta::days(90);
+/// Every token of a workspace is held in memory.
+const MOST_PER_MEMBER: usize = 1000;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TokenView {
+    pub id: i64,
+    pub name: String,
+    pub scope: Scope,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    /// Where it will be used, such as `laptop`.
+    pub name: String,
+    /// `install` by default.
+    pub scope: Option<Scope>,
+    /// By default never for `install`, and in 90 days otherwise; at the latest when the caller's token does.
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CreatedToken {
+    /// The secret. It is not shown again.
+    pub token: String,
+    pub member: String,
+    #[serde(flatten)]
+    pub details: TokenView,
+}
+
+pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<Vec<TokenView>> {
+    let keeper = caller.as_token_keeper(email)?;
+    let tokens = sqlx::query_as!(
+        TokenView,
+        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at
+           from tokens where member_id = $1 order by id"#,
+        keeper.owner().id.0
+    );
+    Ok(tokens.fetch_all(&snapshots.db).await?)
+}
+
+pub async fn create(snapshots: &Snapshots, caller: &Caller, email: &str, new: NewToken) -> Result<CreatedToken> {
+    let (mut change, keeper) = Change::begin(snapshots, caller, |caller| caller.as_token_keeper(email)).await?;
+    let (owner, scope) = (keeper.owner(), new.scope.unwrap_or(Scope::Install));
+    let name = input::label("name", &new.name, 100)?;
+    check_may_have(&change.caller, &keeper, scope)?;
+    let expires_at = expiry(&change.caller, scope, new.expires_at)?;
+    let token = token_secret()?;
+    let details = sqlx::query_as!(
+        TokenView,
+        r#"insert into tokens (member_id, name, scope, sha256, expires_at) values ($1, $2, $3, $4, $5)
+           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at"#,
+        owner.id.0,
+        name,
+        scope as Scope,
+        token_hash(&token),
+        expires_at
+    )
+    .fetch_one(change.db())
+    .await?;
+    let audited = json!({ "id": details.id, "name": name, "scope": scope, "expires_at": expires_at });
+    change.commit("token.create", &format!("member:{}", owner.email), audited).await?;
+    Ok(CreatedToken { token, member: owner.email.clone(), details })
+}
+
+fn check_may_have(caller: &Caller, keeper: &TokenKeeper, scope: Scope) -> Result<()> {
+    let (owner, scope_name) = (keeper.owner(), wire_name(scope));
+    let email = &owner.email;
+    Code::Forbidden.unless(owner.is_active(), || format!("{email} is deactivated. Reactivate them first."))?;
+    Code::Forbidden.unless(scope <= widest_for(caller, owner), || {
+        format!("The role of {email}, {}, allows no token of scope {scope_name}.", wire_name(owner.role))
+    })?;
+    Code::InsufficientScope.unless(scope <= caller.scope(), || "A token makes no token wider than itself.".into())?;
+    Code::Forbidden.unless(scope <= keeper.widest(), || {
+        "For another person, an admin makes install tokens only. To publish from a script, add a service account."
+            .into()
+    })?;
+    let in_use = caller.snapshot.tokens.values().filter(|token| {
+        token.member == owner.id
+            && token.revoked_revision.is_none()
+            && token.expires_at.is_none_or(|end| end > caller.now)
+    });
+    Code::Forbidden
+        .unless(in_use.count() < MOST_PER_MEMBER, || format!("{email} has {MOST_PER_MEMBER} tokens. Revoke some."))
+}
+
+fn widest_for(caller: &Caller, owner: &Member) -> Scope {
+    let resolver = Resolver::new(&caller.snapshot, Some(owner), caller.now);
+    match owner.role {
+        Role::Admin => Scope::Admin,
+        Role::Guest if !caller.snapshot.plugins.values().any(|plugin| resolver.maintains(plugin)) => Scope::Install,
+        _ => Scope::Publish,
+    }
+}
+
+fn expiry(caller: &Caller, scope: Scope, asked: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
+    let parent = caller.token().and_then(|token| token.expires_at);
+    let Some(asked) = asked else {
+        let usual = (scope > Scope::Install && !caller.is_operator()).then(|| caller.now.trunc_subsecs(0) + USUAL_LIFE);
+        return Ok([usual, parent].into_iter().flatten().min());
+    };
+    match (input::expiry(asked, caller.now)?, parent) {
+        (asked, Some(parent)) if asked > parent => {
+            Err(Code::Forbidden.because(format!("A token makes none that outlives it, and yours expires at {parent}.")))
+        }
+        (asked, _) => Ok(Some(asked)),
+    }
+}
+
+/// Returns whether the token was still unrevoked.
+pub async fn revoke(snapshots: &Snapshots, caller: &Caller, email: &str, id: i64) -> Result<bool> {
+    let (mut change, keeper) = Change::begin(snapshots, caller, |caller| caller.as_token_keeper(email)).await?;
+    let (snapshot, owner) = (change.snapshot(), keeper.owner());
+    let token = snapshot.tokens.values().find(|token| token.id.0 == id && token.member == owner.id);
+    let token = token.ok_or_else(|| not_found(format_args!("token {id} of {}", owner.email)))?;
+    Code::InsufficientScope
+        .unless(token.scope <= change.caller.scope(), || "A token revokes no token wider than itself.".into())?;
+    if token.revoked_revision.is_some() {
+        return Ok(false);
+    }
+    let name = sqlx::query_scalar!(
+        "update tokens set revoked_at = now(), revoked_revision = $2 where id = $1 returning name",
+        id,
+        change.revision()
+    )
+    .fetch_one(change.db())
+    .await?;
+    change.commit("token.revoke", &format!("member:{}", owner.email), json!({ "id": id, "name": name })).await?;
+    Ok(true)
+}

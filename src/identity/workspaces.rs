@@ -1,0 +1,132 @@
+//! Creating a workspace, and its settings.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::PgPool;
+use utoipa::ToSchema;
+
+use super::names::WorkspaceName;
+use crate::{
+    access::{
+        Caller, Change, Registry,
+        model::{Role, Scope, Workspace},
+    },
+    platform::{error::Result, input},
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WorkspaceView {
+    /// The marketplace's name in both clients. It never changes.
+    pub name: String,
+    pub display_name: String,
+    pub feed_url: String,
+    /// Whether grants to `public` count.
+    pub public_sharing: bool,
+    /// Whether Claude Code also uninstalls what leaves a feed, which deletes the plugin's data.
+    pub force_remove_deleted_plugins: bool,
+    pub you: Option<You>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct You {
+    pub email: String,
+    pub role: Role,
+    pub scope: Scope,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceUpdate {
+    /// The name that Codex shows
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub display_name: Option<String>,
+    /// Whether grants to `public` count
+    #[arg(long, value_name = "BOOL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_sharing: Option<bool>,
+    /// Whether Claude Code also uninstalls what leaves a feed, which deletes the plugin's data
+    #[arg(long, value_name = "BOOL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub force_remove_deleted_plugins: Option<bool>,
+}
+
+/// For the operator. Returns whether it is new.
+pub async fn create(db: &PgPool, name: &WorkspaceName) -> Result<bool> {
+    let created = sqlx::query!(
+        "with created as (
+             insert into workspaces (name, display_name) values ($1, $1) on conflict do nothing returning id
+         )
+         insert into audit_entries (workspace_id, actor, action, subject, details)
+         select id, 'operator', 'workspace.create', $1, '{}' from created",
+        name.as_str()
+    );
+    Ok(created.execute(db).await?.rows_affected() == 1)
+}
+
+pub async fn default_name(db: &PgPool) -> Result<Option<String>> {
+    Ok(sqlx::query_scalar!("select name from workspaces where is_default").fetch_optional(db).await?)
+}
+
+/// For the operator: chooses the workspace that the server's bare URL stands for.
+pub async fn make_default(db: &PgPool, name: &WorkspaceName) -> Result<()> {
+    let mut transaction = db.begin().await?;
+    // Servers that start together take turns. No workspace has the id 0.
+    sqlx::query!("select from pg_advisory_xact_lock(0::bigint)").execute(&mut *transaction).await?;
+    sqlx::query!("update workspaces set is_default = false where is_default and name <> $1", name.as_str())
+        .execute(&mut *transaction)
+        .await?;
+    sqlx::query!(
+        "with chosen as (update workspaces set is_default = true where name = $1 and not is_default returning id)
+         insert into audit_entries (workspace_id, actor, action, subject, details)
+         select id, 'operator', 'workspace.make_default', $1, '{}' from chosen",
+        name.as_str()
+    )
+    .execute(&mut *transaction)
+    .await?;
+    Ok(transaction.commit().await?)
+}
+
+pub fn show(registry: &Registry, caller: &Caller) -> WorkspaceView {
+    view(registry, caller, &caller.snapshot.workspace)
+}
+
+pub async fn update(registry: &Registry, caller: &Caller, update: WorkspaceUpdate) -> Result<WorkspaceView> {
+    let (mut change, _) = Change::begin(&registry.snapshots, caller, Caller::as_admin).await?;
+    let before = change.snapshot().workspace.clone();
+    let display_name = update.display_name.as_deref().unwrap_or(&before.display_name);
+    let after = Workspace {
+        display_name: input::label("display_name", display_name, 100)?.into(),
+        public_sharing: update.public_sharing.unwrap_or(before.public_sharing),
+        force_remove: update.force_remove_deleted_plugins.unwrap_or(before.force_remove),
+        ..before.clone()
+    };
+    if after != before {
+        sqlx::query!(
+            "update workspaces set display_name = $2, public_sharing = $3, force_remove = $4 where id = $1",
+            after.id.0,
+            after.display_name,
+            after.public_sharing,
+            after.force_remove
+        )
+        .execute(change.db())
+        .await?;
+        change.commit("workspace.update", &after.name, json!(update)).await?;
+    }
+    Ok(view(registry, caller, &after))
+}
+
+fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> WorkspaceView {
+    WorkspaceView {
+        name: workspace.name.clone(),
+        display_name: workspace.display_name.clone(),
+        feed_url: registry.public_url.feed(&workspace.name),
+        public_sharing: workspace.public_sharing,
+        force_remove_deleted_plugins: workspace.force_remove,
+        you: caller.member().map(|member| You {
+            email: member.email.clone(),
+            role: member.role,
+            scope: caller.scope(),
+        }),
+    }
+}

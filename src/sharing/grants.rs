@@ -1,0 +1,163 @@
+//! A grant gives a plugin to an audience. There is at most one for each pair.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::{
+    access::{
+        Caller, Change, Snapshot, Snapshots,
+        model::{Audience, Grant, Plugin, STABLE, Target},
+    },
+    catalog::channels,
+    package::version::VersionNumber,
+    platform::{
+        error::{Code, Result},
+        input,
+    },
+};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GrantTerms {
+    /// The channel to follow; `stable` by default.
+    pub channel: Option<String>,
+    /// A version to pin instead.
+    pub version: Option<String>,
+    /// Marks a default install. Needs an admin.
+    pub default: Option<bool>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct GrantView {
+    pub audience: String,
+    pub channel: Option<String>,
+    /// The pinned version.
+    pub version: Option<VersionNumber>,
+    /// The version that the channel or pin stands for now, if there is one.
+    pub gives: Option<VersionNumber>,
+    pub default: bool,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// Only an admin can change such a grant.
+    pub made_by_admin: bool,
+}
+
+impl GrantView {
+    pub fn of(snapshot: &Snapshot, plugin: &Plugin, grant: &Grant) -> Self {
+        let (channel, version) = match &grant.target {
+            Target::Channel(channel) => (Some(channel.clone()), None),
+            Target::Pin(pin) => (None, Some(pin.number.clone())),
+        };
+        Self {
+            audience: snapshot.audience_name(grant.audience),
+            channel,
+            version,
+            gives: plugin.given_by(&grant.target).map(|version| version.number.clone()),
+            default: grant.is_default,
+            expires_at: grant.expires_at,
+            made_by_admin: grant.made_by_admin,
+        }
+    }
+}
+
+pub fn list(caller: &Caller, name: &str) -> Result<Vec<GrantView>> {
+    let plugin = caller.managed_plugin(name)?;
+    Ok(plugin.grants.iter().map(|grant| GrantView::of(&caller.snapshot, plugin, grant)).collect())
+}
+
+/// Replaces the audience's grant, if it has one.
+pub async fn put(snapshots: &Snapshots, caller: &Caller, name: &str, to: &str, terms: GrantTerms) -> Result<GrantView> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let (snapshot, plugin) = (change.snapshot(), maintainer.plugin());
+    let grant = draft(&change.caller, plugin, super::audience(&change.caller, to)?, terms)?;
+    let after = GrantView::of(&snapshot, plugin, &grant);
+    let before = plugin.grant_to(grant.audience).map(|before| GrantView::of(&snapshot, plugin, before));
+    if let Some(before) = &before {
+        // A maintainer who asks for what an admin has granted already changes nothing.
+        let made_by_admin = before.made_by_admin || after.made_by_admin;
+        let asked = GrantView { made_by_admin, ..GrantView::of(&snapshot, plugin, &grant) };
+        if asked == *before {
+            return Ok(asked);
+        }
+    }
+    check_may_change(&change.caller, plugin, grant.audience)?;
+
+    let (audience, group_id, member_id) = grant.audience.columns();
+    let pin = if let Target::Pin(pin) = &grant.target { Some(pin.id.0) } else { None };
+    sqlx::query!(
+        "with marked as (update plugins set was_public = true where id = $1 and $2 = 'public')
+         insert into grants (plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+         on conflict on constraint one_grant_per_audience do update
+         set (channel, version_id, is_default, expires_at, made_by_admin) = ($5, $6, $7, $8, $9)",
+        plugin.id.0,
+        audience,
+        group_id,
+        member_id,
+        after.channel,
+        pin,
+        grant.is_default,
+        grant.expires_at,
+        grant.made_by_admin
+    )
+    .execute(change.db())
+    .await?;
+    let mut details = json!(after);
+    details["before"] = json!(before);
+    change.commit("grant.put", name, details).await?;
+    Ok(after)
+}
+
+/// Returns whether there was such a grant.
+pub async fn remove(snapshots: &Snapshots, caller: &Caller, name: &str, from: &str) -> Result<bool> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let (snapshot, plugin) = (change.snapshot(), maintainer.plugin());
+    let Some(grant) = plugin.grant_to(super::audience(&change.caller, from)?) else { return Ok(false) };
+    check_may_change(&change.caller, plugin, grant.audience)?;
+    let (audience, group_id, member_id) = grant.audience.columns();
+    sqlx::query!(
+        "delete from grants where plugin_id = $1 and audience = $2
+           and group_id is not distinct from $3 and member_id is not distinct from $4",
+        plugin.id.0,
+        audience,
+        group_id,
+        member_id
+    )
+    .execute(change.db())
+    .await?;
+    change.commit("grant.remove", name, json!(GrantView::of(&snapshot, plugin, grant))).await?;
+    Ok(true)
+}
+
+fn draft(caller: &Caller, plugin: &Plugin, audience: Audience, terms: GrantTerms) -> Result<Grant> {
+    let is_default = terms.default.unwrap_or(false);
+    if is_default {
+        caller.as_admin_to("mark a default install")?;
+    }
+    if audience == Audience::Public {
+        caller.as_admin_to("share with the public")?;
+        Code::PublicSharingOff.unless(caller.snapshot.workspace.public_sharing, || {
+            "Public sharing is switched off in this workspace's settings.".into()
+        })?;
+    }
+    let target = match (terms.channel, terms.version) {
+        (channel, None) => Target::Channel(channels::name(channel.as_deref().unwrap_or(STABLE))?.into()),
+        (None, Some(number)) => {
+            let version = caller.version(plugin, &number)?;
+            Code::VersionUnavailable.unless(version.is_served(), || channels::unavailable(version))?;
+            Target::Pin(version.clone())
+        }
+        (Some(_), Some(_)) => return Err(Code::InvalidRequest.because("Give `channel` or `version`, not both.")),
+    };
+    let expires_at = terms.expires_at.map(|end| input::expiry(end, caller.now)).transpose()?;
+    Ok(Grant { audience, target, is_default, expires_at, made_by_admin: caller.as_admin().is_ok() })
+}
+
+fn check_may_change(caller: &Caller, plugin: &Plugin, audience: Audience) -> Result<()> {
+    if plugin.grant_to(audience).is_some_and(|grant| grant.made_by_admin) {
+        caller.as_admin_to("change a grant that an admin made")?;
+    }
+    Ok(())
+}

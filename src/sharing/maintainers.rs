@@ -1,0 +1,46 @@
+//! The members and groups that may publish and share a plugin.
+
+use serde_json::json;
+
+use crate::{
+    access::{Caller, Change, Snapshots, model::Audience},
+    platform::error::{Code, Result},
+};
+
+/// Returns whether that changed anything.
+pub async fn set(snapshots: &Snapshots, caller: &Caller, name: &str, who: &str, maintains: bool) -> Result<bool> {
+    let (mut change, proof) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let plugin = proof.plugin();
+    Code::InvalidRequest.unless(who.starts_with("group:") || who.starts_with("member:"), || {
+        "Write a maintainer as member:EMAIL or group:NAME.".into()
+    })?;
+    let maintainer: Audience = super::audience(&change.caller, who)?;
+    if plugin.maintainers.contains(&maintainer) == maintains {
+        return Ok(false);
+    }
+    let (_, group_id, member_id) = maintainer.columns();
+    let (action, query) = if maintains {
+        let query = sqlx::query!(
+            "insert into maintainers (plugin_id, group_id, member_id) values ($1, $2, $3)",
+            plugin.id.0,
+            group_id,
+            member_id
+        );
+        ("maintainer.add", query)
+    } else {
+        Code::LastMaintainer.unless(plugin.maintainers.len() > 1 || change.caller.as_admin().is_ok(), || {
+            format!("That would leave {name} without a maintainer. Add another first.")
+        })?;
+        let query = sqlx::query!(
+            "delete from maintainers where plugin_id = $1 and (group_id = $2 or member_id = $3)",
+            plugin.id.0,
+            group_id,
+            member_id
+        );
+        ("maintainer.remove", query)
+    };
+    query.execute(change.db()).await?;
+    let details = json!({ "maintainer": change.snapshot().audience_name(maintainer) });
+    change.commit(action, name, details).await?;
+    Ok(true)
+}
