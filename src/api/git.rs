@@ -1,0 +1,174 @@
+//! Git's smart HTTP, for reading only. Errors are plain text, which git shows to the person.
+
+use std::sync::Arc;
+
+use axum::{
+    body::Body,
+    extract::{FromRequestParts, MatchedPath, Path, RawQuery, State},
+    http::{HeaderMap, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use tower_http::decompression::RequestDecompressionLayer;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, extract, problem};
+use crate::{
+    access::{Caller, Credential, Standing, model::Version, not_found},
+    git::{
+        protocol::{self, Refs},
+        request::{self, Fetch, Protocol, Request},
+    },
+    platform::error::{Code, Error, Result},
+};
+
+/// After decompression.
+const LARGEST_REQUEST: usize = 4 << 20;
+
+/// The same two routes under each kind of repository.
+macro_rules! repositories {
+    ($($refs:ident $refs_path:literal $pack:ident $pack_path:literal $what:literal,)*) => {
+        $(
+            #[utoipa::path(get, path = $refs_path, tag = "git", summary = $what, responses((status = OK)))]
+            async fn $refs(State(app): State<App>, repository: Repository, query: RawQuery, headers: HeaderMap) -> Answer {
+                Ok(advertise(&app, &repository, query, &headers).await?)
+            }
+
+            #[utoipa::path(post, path = $pack_path, tag = "git", summary = $what, responses((status = OK)))]
+            async fn $pack(State(app): State<App>, repository: Repository, headers: HeaderMap, body: Body) -> Answer {
+                Ok(upload_pack(&app, &repository, &headers, body).await?)
+            }
+        )*
+
+        pub fn routes() -> OpenApiRouter<App> {
+            OpenApiRouter::new()$(.routes(routes!($refs)).routes(routes!($pack)))*.layer(RequestDecompressionLayer::new())
+        }
+    };
+}
+
+repositories! {
+    default_refs "/info/refs" default_pack "/git-upload-pack" "The caller's feed in the default workspace",
+    feed_refs "/{ws}/info/refs" feed_pack "/{ws}/git-upload-pack" "The caller's feed",
+    public_refs "/{ws}/public.git/info/refs" public_pack "/{ws}/public.git/git-upload-pack" "The public feed",
+    version_refs "/{ws}/plugins/{name}/{repository}/info/refs"
+        version_pack "/{ws}/plugins/{name}/{repository}/git-upload-pack" "One version",
+}
+
+type Answer = Result<Response, GitError>;
+
+struct GitError(Error);
+
+impl From<Error> for GitError {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for GitError {
+    fn into_response(self) -> Response {
+        problem::with_status(self.0.status, format!("{}\n", self.0.message))
+    }
+}
+
+/// One that the caller may read.
+enum Repository {
+    Feed(Standing),
+    Version { version: Arc<Version>, tag: String },
+}
+
+#[derive(Deserialize)]
+struct Address {
+    ws: Option<String>,
+    name: Option<String>,
+    repository: Option<String>,
+}
+
+impl FromRequestParts<App> for Repository {
+    type Rejection = GitError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, GitError> {
+        let address = Path::<Address>::from_request_parts(parts, app).await;
+        let address = address.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?.0;
+        let workspace = address.ws.as_deref().unwrap_or(&app.default_workspace);
+        let workspace = workspace.strip_suffix(".git").unwrap_or(workspace);
+        if let (Some(name), Some(repository)) = (&address.name, &address.repository) {
+            return Ok(Self::version(app, workspace, name, repository, &parts.headers).await?);
+        }
+        let is_public =
+            parts.extensions.get::<MatchedPath>().is_some_and(|path| path.as_str().contains("/public.git/"));
+        if is_public && let Some(snapshot) = app.registry.snapshots.get(workspace).await? {
+            return Ok(Self::Feed(Standing::Active(Caller::anonymous(snapshot))));
+        }
+        Ok(Self::Feed(extract::standing(app, workspace, &parts.headers).await?))
+    }
+}
+
+impl Repository {
+    async fn version(app: &App, workspace: &str, name: &str, repository: &str, headers: &HeaderMap) -> Result<Self> {
+        let caller = app.registry.snapshots.authenticate(workspace, &extract::credential(headers)).await?.active()?;
+        let number = repository.strip_suffix(".git").ok_or_else(|| not_found("such repository: its name ends in .git"));
+        match number.and_then(|number| caller.download(name, number)) {
+            Ok((_, version)) => {
+                Ok(Self::Version { version: version.clone(), tag: format!("{name}--v{}", version.number) })
+            }
+            // Git sends its token only when challenged.
+            Err(_) if caller.member().is_none() => Err(Credential::missing()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn refs(&self, app: &App) -> Result<Refs> {
+        Ok(match self {
+            Self::Feed(standing) => Refs { head: app.feeds.current(standing).await?.commit, tag: None },
+            Self::Version { version, tag } => Refs { head: version.commit, tag: Some(tag.clone()) },
+        })
+    }
+
+    async fn fetch(&self, app: &App, fetch: &Fetch) -> Result<Body> {
+        if !fetch.ends_in_pack() {
+            return Ok(fetch.preamble()?.into());
+        }
+        let pack = match self {
+            Self::Feed(standing) => app.feeds.fetch(standing, fetch.want).await?,
+            Self::Version { version, .. } if version.commit == fetch.want => {
+                Some(app.feeds.fetch_version(version).await?)
+            }
+            Self::Version { .. } => None,
+        };
+        Ok(match pack {
+            Some(pack) => Body::from_stream(fetch.answer(pack)),
+            None => protocol::error("that commit is not here; if your access has just changed, try again")?.into(),
+        })
+    }
+}
+
+async fn advertise(
+    app: &App,
+    repository: &Repository,
+    RawQuery(query): RawQuery,
+    headers: &HeaderMap,
+) -> Result<Response> {
+    let is_fetch = query.is_some_and(|query| query.split('&').any(|pair| pair == "service=git-upload-pack"));
+    Code::Forbidden.unless(is_fetch, || {
+        "This repository can only be fetched, with git's smart protocol. To publish, use `plugyard publish`.".into()
+    })?;
+    let body = match requested_protocol(headers) {
+        Protocol::V2 => protocol::capabilities()?,
+        Protocol::V0 => protocol::advertisement(&repository.refs(app).await?)?,
+    };
+    Ok(([(header::CONTENT_TYPE, "application/x-git-upload-pack-advertisement")], body).into_response())
+}
+
+async fn upload_pack(app: &App, repository: &Repository, headers: &HeaderMap, body: Body) -> Result<Response> {
+    let request = request::parse(requested_protocol(headers), &extract::small_body(body, LARGEST_REQUEST).await?);
+    let body = match request.map_err(|error| Code::InvalidRequest.because(error.to_string()))? {
+        Request::Probe => Body::empty(),
+        Request::ListRefs(request) => protocol::list_refs(&repository.refs(app).await?, &request)?.into(),
+        Request::Fetch(fetch) => repository.fetch(app, &fetch).await?,
+    };
+    Ok(([(header::CONTENT_TYPE, "application/x-git-upload-pack-result")], body).into_response())
+}
+
+fn requested_protocol(headers: &HeaderMap) -> Protocol {
+    Protocol::requested(headers.get("git-protocol").and_then(|value| value.to_str().ok()))
+}

@@ -1,0 +1,67 @@
+//! The HTTP routes. A handler parses, calls one operation and renders.
+
+mod extract;
+mod feeds;
+mod git;
+mod health;
+mod identity;
+mod openapi;
+mod plugins;
+mod problem;
+mod sharing;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::{HeaderValue, header},
+    middleware,
+};
+use serde::{Deserialize, Serialize};
+use tower_http::{catch_panic::CatchPanicLayer, set_header::SetResponseHeaderLayer};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+
+pub use self::problem::Problem;
+use crate::{access::Registry, feed::Feeds, platform::telemetry};
+
+#[derive(Clone)]
+pub struct App {
+    pub registry: Arc<Registry>,
+    pub feeds: Arc<Feeds>,
+    /// The workspace that the server's bare URL stands for.
+    pub default_workspace: Arc<str>,
+}
+
+/// The answer to a PUT of a link, which is no error when the link exists.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Addition {
+    pub added: bool,
+}
+
+/// The answer to a DELETE, which is no error when there is nothing to remove.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Removal {
+    pub removed: bool,
+}
+
+/// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
+pub fn router(app: App) -> Router {
+    let workspace = identity::routes().merge(plugins::routes()).merge(sharing::routes());
+    let routes = OpenApiRouter::new()
+        .nest("/api/v1/workspaces/{ws}", workspace)
+        .merge(health::routes())
+        .merge(feeds::routes())
+        .layer(middleware::map_response(problem::from_rejection))
+        .merge(git::routes());
+    openapi::serve(routes)
+        .fallback(problem::no_such_route)
+        .layer(CatchPanicLayer::new())
+        .layer(SetResponseHeaderLayer::if_not_present(
+            header::CACHE_CONTROL,
+            HeaderValue::from_static("private, no-cache"),
+        ))
+        .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
+        .layer(middleware::from_fn(telemetry::log_request))
+        .with_state(app)
+}

@@ -1,0 +1,78 @@
+//! The API's description, made from the handlers.
+
+use axum::{Extension, Router, http::header, response::IntoResponse};
+use bytes::Bytes;
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self, ContentBuilder, ObjectBuilder, Ref, Required, ResponseBuilder, Type,
+        path::{Operation, ParameterBuilder, ParameterIn},
+        security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+    },
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Plugyard", description = "Answers may gain fields and enum values. Errors have a stable `code`."),
+    components(schemas(Problem))
+)]
+struct Outline;
+
+#[derive(Clone)]
+struct Document(Bytes);
+
+/// Adds the route that serves the description of all routes.
+pub fn serve(routes: OpenApiRouter<App>) -> Router<App> {
+    let all = OpenApiRouter::with_openapi(Outline::openapi()).merge(routes).routes(routes!(describe));
+    let (router, mut description) = all.split_for_parts();
+    complete(&mut description);
+    router.layer(Extension(Document(description.to_json().expect("it holds only JSON").into())))
+}
+
+/// This description
+#[utoipa::path(get, path = "/api/openapi.json", tag = "server", security(()), responses((status = OK, body = Object)))]
+async fn describe(Extension(Document(json)): Extension<Document>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], json)
+}
+
+/// Adds what is the same for every operation: the token, the path's parameters and the errors.
+fn complete(description: &mut openapi::OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    description.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    for (path, item) in &mut description.paths.paths {
+        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
+        for operation in operations.into_iter().flatten() {
+            add_path_parameters(operation, path);
+            let is_git = operation.tags.iter().flatten().any(|tag| tag == "git");
+            let (media_type, content) = match is_git {
+                true => ("text/plain", ContentBuilder::new()),
+                false => {
+                    ("application/problem+json", ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))))
+                }
+            };
+            let failure = ResponseBuilder::new().description("An error").content(media_type, content.build());
+            operation.responses.responses.insert("default".into(), failure.build().into());
+        }
+    }
+}
+
+fn add_path_parameters(operation: &mut Operation, path: &str) {
+    for name in path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
+        let (kind, meaning) = match name {
+            "ws" => (Type::String, Some("The workspace's name. Git's routes also take it with `.git`.")),
+            "email" => (Type::String, Some("An address, a service account's name, or `me`.")),
+            "audience" => (Type::String, Some("`public`, `everyone`, `group:NAME` or `member:EMAIL`.")),
+            "maintainer" => (Type::String, Some("`group:NAME` or `member:EMAIL`.")),
+            "repository" => (Type::String, Some("`VERSION.git`.")),
+            "id" => (Type::Integer, None),
+            _ => (Type::String, None),
+        };
+        let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
+        let parameter = parameter.description(meaning).schema(Some(ObjectBuilder::new().schema_type(kind)));
+        operation.parameters.get_or_insert_default().push(parameter.build().into());
+    }
+}

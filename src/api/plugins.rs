@@ -1,0 +1,146 @@
+//! Publishing, and reading the catalog.
+
+use axum::{
+    Json,
+    body::Body,
+    extract::{Path, Query, State, rejection::QueryRejection},
+    http::{HeaderMap, StatusCode, header},
+    response::IntoResponse,
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    App,
+    extract::{JsonBody, Upload},
+};
+use crate::{
+    access::Caller,
+    catalog::{
+        browse::{self, PluginSummary, PluginView, VersionView},
+        channels::{self, ChannelMove, ChannelTarget},
+        publish::{self, Outcome, Publication, PublishOptions},
+        stored, upload,
+    },
+    platform::{
+        error::{Code, Error, Result},
+        paging::{Page, Paging},
+    },
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_plugins, publish_version))
+        .routes(routes!(show_plugin))
+        .routes(routes!(show_version))
+        .routes(routes!(download_archive))
+        .routes(routes!(set_channel))
+}
+
+/// Publish a version
+///
+/// The body is a .tar.gz, .tar or .zip, whatever its Content-Type.
+#[utoipa::path(post, path = "/plugins", tag = "plugins", params(PublishOptions),
+    request_body(content_type = "application/octet-stream"),
+    responses(
+        (status = CREATED, body = Publication),
+        (status = OK, description = "The same content as before, or a dry run", body = Publication),
+    ))]
+async fn publish_version(
+    State(app): State<App>,
+    caller: Result<Caller>,
+    options: Result<Query<PublishOptions>, QueryRejection>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json<Publication>)> {
+    let mut upload = Upload::new(&headers, body);
+    let received = async {
+        let caller = caller?;
+        let Query(options) = options.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
+        let file = upload::receive(&app.registry, &caller, upload.announced_size, upload.chunks()).await?;
+        Ok((caller, options, file))
+    };
+    let (caller, options, file) = received.await.inspect_err(|_: &Error| upload.linger())?;
+    let publication = publish::publish(app.registry, caller, options, file).await?;
+    let status = if publication.outcome == Outcome::Published { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Json(publication)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// Words that the name, description or keywords must hold.
+    q: Option<String>,
+}
+
+/// List or search the plugins that the caller may see
+#[utoipa::path(get, path = "/plugins", tag = "plugins", params(Search, Paging),
+    responses((status = OK, body = Page<PluginSummary>)))]
+async fn list_plugins(
+    State(app): State<App>,
+    caller: Caller,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<PluginSummary>>> {
+    browse::list(&app.registry.db, &caller, search.q.as_deref().unwrap_or(""), &paging).await.map(Json)
+}
+
+/// A plugin, with its versions and channels
+#[utoipa::path(get, path = "/plugins/{name}", tag = "plugins", responses((status = OK, body = PluginView)))]
+async fn show_plugin(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name)): Path<(String, String)>,
+) -> Result<Json<PluginView>> {
+    browse::plugin(&app.registry.db, &caller, &name).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Comparison {
+    /// Another version, to compare powers with.
+    since: Option<String>,
+}
+
+/// A version, with its report
+#[utoipa::path(get, path = "/plugins/{name}/versions/{version}", tag = "plugins", params(Comparison),
+    responses((status = OK, body = VersionView)))]
+async fn show_version(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, version)): Path<(String, String, String)>,
+    Query(comparison): Query<Comparison>,
+) -> Result<Json<VersionView>> {
+    browse::version(&app.registry, &caller, &name, &version, comparison.since.as_deref()).await.map(Json)
+}
+
+/// The author's files, as a .tar.gz
+#[utoipa::path(get, path = "/plugins/{name}/versions/{version}/archive", tag = "plugins",
+    responses((status = OK, content_type = "application/gzip")))]
+async fn download_archive(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, version)): Path<(String, String, String)>,
+) -> Result<impl IntoResponse> {
+    let archive = stored::archive(&app.registry, &caller, &name, &version).await?;
+    let headers = [
+        (header::CONTENT_TYPE, "application/gzip".to_owned()),
+        (header::CONTENT_LENGTH, archive.size.to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", archive.file_name)),
+        (header::ETAG, format!("\"{}\"", archive.sha256)),
+    ];
+    Ok((headers, Body::from_stream(archive.content)))
+}
+
+/// Point a channel at a version, to promote or roll back
+#[utoipa::path(put, path = "/plugins/{name}/channels/{channel}", tag = "plugins", request_body = ChannelTarget,
+    responses((status = OK, body = ChannelMove)))]
+async fn set_channel(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, channel)): Path<(String, String, String)>,
+    JsonBody(target): JsonBody<ChannelTarget>,
+) -> Result<Json<ChannelMove>> {
+    channels::set(&app.registry.snapshots, &caller, &name, &channel, target).await.map(Json)
+}

@@ -1,0 +1,76 @@
+//! A plugin's grants and maintainers.
+
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{Addition, App, Removal, extract::JsonBody};
+use crate::{
+    access::Caller,
+    platform::{error::Result, paging::Page},
+    sharing::{
+        grants::{self, GrantTerms, GrantView},
+        maintainers,
+    },
+};
+
+type PluginAndAudience = Path<(String, String, String)>;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_grants))
+        .routes(routes!(put_grant, remove_grant))
+        .routes(routes!(add_maintainer, remove_maintainer))
+}
+
+/// List a plugin's grants
+#[utoipa::path(get, path = "/plugins/{name}/grants", tag = "sharing", responses((status = OK, body = Page<GrantView>)))]
+async fn list_grants(caller: Caller, Path((_, name)): Path<(String, String)>) -> Result<Json<Page<GrantView>>> {
+    grants::list(&caller, &name).map(Page::whole).map(Json)
+}
+
+/// Share a plugin, or change the terms
+#[utoipa::path(put, path = "/plugins/{name}/grants/{audience}", tag = "sharing", request_body = Option<GrantTerms>,
+    responses((status = OK, body = GrantView)))]
+async fn put_grant(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, audience)): PluginAndAudience,
+    JsonBody(terms): JsonBody<GrantTerms>,
+) -> Result<Json<GrantView>> {
+    grants::put(&app.registry.snapshots, &caller, &name, &audience, terms).await.map(Json)
+}
+
+/// Take a grant back
+#[utoipa::path(delete, path = "/plugins/{name}/grants/{audience}", tag = "sharing", responses((status = OK, body = Removal)))]
+async fn remove_grant(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, audience)): PluginAndAudience,
+) -> Result<Json<Removal>> {
+    Ok(Json(Removal { removed: grants::remove(&app.registry.snapshots, &caller, &name, &audience).await? }))
+}
+
+/// Add a maintainer
+#[utoipa::path(put, path = "/plugins/{name}/maintainers/{maintainer}", tag = "sharing",
+    responses((status = OK, body = Addition)))]
+async fn add_maintainer(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, who)): PluginAndAudience,
+) -> Result<Json<Addition>> {
+    Ok(Json(Addition { added: maintainers::set(&app.registry.snapshots, &caller, &name, &who, true).await? }))
+}
+
+/// Remove a maintainer
+#[utoipa::path(delete, path = "/plugins/{name}/maintainers/{maintainer}", tag = "sharing",
+    responses((status = OK, body = Removal)))]
+async fn remove_maintainer(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, who)): PluginAndAudience,
+) -> Result<Json<Removal>> {
+    Ok(Json(Removal { removed: maintainers::set(&app.registry.snapshots, &caller, &name, &who, false).await? }))
+}

@@ -1,0 +1,163 @@
+//! Each caller's catalog as a git commit.
+//!
+//! `recipe` says what a feed holds, `commit` builds it with the two clients' marketplace files,
+//! and `pack` streams it. This file keeps them cached, so that a poll is two lookups in memory.
+
+mod claude;
+mod codex;
+mod commit;
+pub mod git_setup;
+mod ledger;
+mod pack;
+mod recipe;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use moka::future::Cache;
+
+use self::{
+    commit::Commit,
+    ledger::{Ledger, Reader},
+    pack::Packs,
+    recipe::Recipe,
+};
+pub use self::{commit::InlineBudget, pack::Pack};
+use crate::{
+    access::{
+        Registry, Snapshot, Standing,
+        model::{Version, WorkspaceId},
+    },
+    git::ObjectId,
+    platform::error::{Error, Result},
+};
+
+/// A commit can be advertised for twice this long after its recipe was stored.
+const CACHED_FOR: Duration = Duration::from_secs(20 * 60);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Client {
+    Codex,
+    Claude,
+}
+
+pub struct Feeds {
+    registry: Arc<Registry>,
+    budget: InlineBudget,
+    advertised: Cache<Reader, Advertised>,
+    /// By a recipe's digest. Equal views share a commit, which outlives revisions.
+    commit_ids: Cache<(WorkspaceId, [u8; 32]), ObjectId>,
+    commits: Cache<(WorkspaceId, ObjectId), Arc<Commit>>,
+    documents: Cache<(WorkspaceId, ObjectId, Client), Bytes>,
+    packs: Packs,
+}
+
+#[derive(Clone, Copy)]
+struct Advertised {
+    commit: ObjectId,
+    revision: i64,
+    until: Option<DateTime<Utc>>,
+}
+
+/// A feed that may be shown: what it offers is on record as sent, and its recipe is stored.
+pub struct Feed {
+    pub commit: ObjectId,
+    snapshot: Arc<Snapshot>,
+}
+
+impl Feeds {
+    pub fn new(registry: Arc<Registry>, budget: InlineBudget) -> Self {
+        Self {
+            budget,
+            advertised: Cache::builder().max_capacity(100_000).time_to_live(CACHED_FOR).build(),
+            commit_ids: Cache::builder().max_capacity(100_000).time_to_live(CACHED_FOR).build(),
+            commits: Cache::builder().max_capacity(48 << 20).weigher(|_, commit: &Arc<Commit>| commit.weight()).build(),
+            documents: Cache::builder().max_capacity(16 << 20).weigher(|_, json: &Bytes| json.len() as u32).build(),
+            packs: Packs::new(registry.storage.clone()),
+            registry,
+        }
+    }
+
+    pub async fn current(&self, standing: &Standing) -> Result<Feed> {
+        let snapshot = standing.snapshot();
+        if let Some(known) = self.advertised.get(&Reader::of(standing)).await
+            && known.revision == snapshot.workspace.revision
+            && known.until.is_none_or(|until| Utc::now() < until)
+        {
+            return Ok(Feed { commit: known.commit, snapshot: snapshot.clone() });
+        }
+        let mut ledger = Ledger::open(&self.registry.snapshots, standing).await?;
+        let (recipe, until) = ledger.send().await?;
+        let standing = ledger.close().await?;
+        let snapshot = standing.snapshot().clone();
+        let key = (snapshot.workspace.id, recipe.digest()?);
+        let commit = self.commit_ids.try_get_with(key, self.build_and_store(&snapshot, recipe)).await?;
+        let advertised = Advertised { commit, revision: snapshot.workspace.revision, until };
+        self.advertised.insert(Reader::of(&standing), advertised).await;
+        Ok(Feed { commit, snapshot })
+    }
+
+    /// `None` alike for a commit that does not exist and one that the caller may not have.
+    pub async fn fetch(&self, standing: &Standing, want: ObjectId) -> Result<Option<Pack>> {
+        let mut feed = self.current(standing).await?;
+        if want != feed.commit {
+            let Some(recipe) = Recipe::load(&self.registry.db, feed.snapshot.workspace.id, want).await? else {
+                return Ok(None);
+            };
+            let ledger = Ledger::open(&self.registry.snapshots, standing).await?;
+            let permitted = ledger.permits(&recipe);
+            feed = Feed { commit: want, snapshot: ledger.close().await?.snapshot().clone() };
+            if !permitted {
+                return Ok(None);
+            }
+        }
+        let commit = self.commit(&feed).await?;
+        // A server with another public URL or budget builds another commit from the same recipe.
+        if commit.id != want {
+            return Ok(None);
+        }
+        self.packs.of_feed(&commit).await.map(Some)
+    }
+
+    /// One version as a repository of its own.
+    pub async fn fetch_version(&self, version: &Version) -> Result<Pack> {
+        self.packs.of_version(version).await
+    }
+
+    /// A marketplace file that stands alone: every entry is linked, and nothing is withdrawn.
+    pub async fn document(&self, feed: &Feed, client: Client) -> Result<Bytes> {
+        let write = async {
+            let commit = self.commit(feed).await?;
+            commit::linked_document(&self.registry, &feed.snapshot, &commit.recipe, client).await
+        };
+        Ok(self.documents.try_get_with((feed.snapshot.workspace.id, feed.commit, client), write).await?)
+    }
+
+    async fn build_and_store(&self, snapshot: &Snapshot, recipe: Recipe) -> Result<ObjectId> {
+        let commit = Arc::new(Commit::build(&self.registry, snapshot, recipe, self.budget).await?);
+        commit.recipe.store(&self.registry.db, snapshot.workspace.id, commit.id).await?;
+        self.commits.insert((snapshot.workspace.id, commit.id), commit.clone()).await;
+        Ok(commit.id)
+    }
+
+    async fn commit(&self, feed: &Feed) -> Result<Arc<Commit>> {
+        let workspace = feed.snapshot.workspace.id;
+        let rebuild = async {
+            let recipe = Recipe::load(&self.registry.db, workspace, feed.commit).await?;
+            let recipe = recipe.ok_or_else(|| Error::internal("an advertised commit has no recipe"))?;
+            Commit::build(&self.registry, &feed.snapshot, recipe, self.budget).await.map(Arc::new)
+        };
+        Ok(self.commits.try_get_with((workspace, feed.commit), rebuild).await?)
+    }
+
+    /// Never returns.
+    pub async fn prune_recipes(&self) {
+        let mut ticks = tokio::time::interval(CACHED_FOR);
+        loop {
+            ticks.tick().await;
+            // The failure is logged where it is made, and the next tick tries again.
+            let _ = Recipe::prune(&self.registry.db, 2 * CACHED_FOR + Duration::from_secs(3600)).await;
+        }
+    }
+}
