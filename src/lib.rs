@@ -1,5 +1,18 @@
+//! The inside of the `plugyard` program. **This library is internal** and changes without notice;
+//! the stable interfaces are the commands, the HTTP API and the feed URLs.
+//! `docs/architecture.md` is the map.
+
+pub mod access;
+pub mod api;
+pub mod audit;
+pub mod catalog;
+pub mod cli;
+pub mod feed;
 pub mod git;
+pub mod identity;
 pub mod package;
+pub mod platform;
+pub mod sharing;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# What the scripts share: finding, and if need be installing, the programs that they use.
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "error: $*"; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+# install_packages WHAT DEBIAN_PACKAGE...
+install_packages() {
+  local what=$1 sudo=()
+  shift
+  has apt-get || fail "install $what, then run this again"
+  if [ "$(id -u)" != 0 ]; then
+    if has sudo && { [ -t 0 ] || sudo -n true 2>/dev/null; }; then
+      sudo=(sudo)
+    else
+      fail "install $what, then run this again. As root: apt-get install $*"
+    fi
+  fi
+  say "Installing $what"
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+need_compilers() {
+  has cargo || PATH="$HOME/.cargo/bin:$PATH"
+  has cargo || fail "install Rust 1.95 or later (https://rustup.rs), then run this again"
+  has cc || install_packages "a C compiler" build-essential
+}
+
+# Prints the folder of a Postgres that is new enough. The server looks in the same places.
+postgres_bin() {
+  local initdb major
+  for initdb in "${PLUGYARD_POSTGRES_BIN:-}/initdb" /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb \
+    /opt/homebrew/opt/postgresql*/bin/initdb /usr/local/opt/postgresql*/bin/initdb "$(command -v initdb)"; do
+    [ -x "$initdb" ] || continue
+    major=$("$initdb" --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
+    if [ "$major" -ge 15 ]; then
+      dirname "$initdb"
+      return
+    fi
+  done
+  return 1
+}
+
+need_postgres() {
+  postgres_bin >/dev/null || install_packages "Postgres 15 or later (on macOS: brew install postgresql@17)" postgresql
+  postgres_bin >/dev/null || fail "this system's Postgres is too old; install 15 or later (https://www.postgresql.org/download/)"
+}

@@ -1,0 +1,92 @@
+//! The command line. `serve` and `admin` open the database; `check` works offline; the rest call the API.
+
+mod admin;
+mod check;
+mod client;
+mod import;
+mod output;
+mod packing;
+mod people;
+mod plugins;
+mod publish;
+mod report;
+mod serve;
+mod time;
+mod tokens;
+mod welcome;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::{client::Client, output::Output};
+
+/// A self-hosted registry for Codex and Claude Code plugins
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Commands that call a server read PLUGYARD_URL (https://host/WORKSPACE) and PLUGYARD_TOKEN."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true, display_order = 1000)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Serve),
+    /// For the operator, on the server's machine
+    #[command(subcommand)]
+    Admin(admin::Admin),
+    /// Inspect a plugin as publishing would, without a server
+    Check(check::Check),
+    /// Publish a plugin's folder or archive
+    Publish(publish::Publish),
+    /// Publish every plugin of a marketplace, from a folder or a git URL
+    Import(import::Import),
+    #[command(flatten)]
+    Plugins(plugins::Command),
+    /// People and service accounts
+    #[command(subcommand)]
+    Member(people::MemberCommand),
+    /// Groups of members
+    #[command(subcommand)]
+    Group(people::GroupCommand),
+    /// Tokens
+    #[command(subcommand)]
+    Token(tokens::Command),
+    #[command(flatten)]
+    Workspace(workspace::Command),
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command, json } = Arguments::parse();
+    let output = Output { json };
+    run(command, output).unwrap_or_else(|error| {
+        output.failure(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command, output: Output) -> Result<ExitCode> {
+    let client = Client::from_environment;
+    match command {
+        Command::Check(check) => return check.run(output),
+        Command::Import(import) => return import.run(&client()?, output),
+        Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(serve.run()),
+        Command::Admin(admin) => tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
+        Command::Publish(publish) => publish.run(&client()?, output),
+        Command::Plugins(command) => command.run(&client()?, output),
+        Command::Member(command) => command.run(&client()?, output),
+        Command::Group(command) => command.run(&client()?, output),
+        Command::Token(command) => command.run(&client()?, output),
+        Command::Workspace(command) => command.run(&client()?, output),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}

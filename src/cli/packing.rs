@@ -1,0 +1,50 @@
+//! From a path on the command line to an archive.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Seek},
+    path::Path,
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+
+use crate::package::archive::directory::{Listing, repository_of};
+
+/// A folder is packed; a file is taken to be an archive already.
+pub fn archive_of(path: &Path) -> Result<File> {
+    if path.is_dir() {
+        return pack(&list(path, &repository_of(path)?)?);
+    }
+    File::open(path).with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// The folder's files as git sees them: without what is ignored, unless it is tracked all the same.
+pub fn list(folder: &Path, boundary: &Path) -> Result<Listing> {
+    let mut listing = Listing::of(folder, boundary)?;
+    if boundary.join(".git").exists() {
+        let tracked = git_answer(folder, &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
+        listing.add_tracked(tracked.unwrap_or_default().split_terminator('\0'))?;
+    }
+    Ok(listing)
+}
+
+pub fn pack(listing: &Listing) -> Result<File> {
+    let mut archive = tempfile::tempfile()?;
+    listing.write_tar_gz(BufWriter::new(&archive))?;
+    archive.rewind()?;
+    Ok(archive)
+}
+
+/// `None` where git is missing or has no answer, as outside a repository.
+pub fn git_answer(folder: &Path, arguments: &[&str]) -> Option<String> {
+    // A repository's own settings could name a monitor, which git would run.
+    let output =
+        Command::new("git").args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder).output().ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+}
+
+/// What to put before a path inside the plugin, so that it leads there from the working directory.
+pub fn prefix_of(path: &Path) -> String {
+    if path.is_dir() && path != Path::new(".") { path.join("").display().to_string() } else { String::new() }
+}

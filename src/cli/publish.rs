@@ -1,0 +1,143 @@
+//! `plugyard publish`.
+
+use std::{fs::File, io::Seek};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::{Method, blocking::Body};
+use serde::Serialize;
+
+use super::{
+    check::Subject,
+    client::Client,
+    output::{Output, Text},
+    packing, plugins, report,
+};
+use crate::{
+    api::Problem,
+    catalog::publish::{Outcome, Publication, PublishOptions},
+    sharing::grants::{GrantTerms, GrantView},
+};
+
+#[derive(clap::Args)]
+pub struct Publish {
+    #[command(flatten)]
+    subject: Subject,
+    /// The one channel to advance [default: stable, unless it is a pre-release]
+    #[arg(long)]
+    channel: Option<String>,
+    #[command(flatten)]
+    sharing: Sharing,
+    /// Ask the server what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Sharing {
+    /// Share with public, everyone, group:NAME or member:EMAIL, unless they have a grant; can be repeated
+    #[arg(long = "share", value_name = "AUDIENCE", value_parser = audience)]
+    audiences: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Published {
+    #[serde(flatten)]
+    publication: Publication,
+    grants: Vec<GrantView>,
+}
+
+impl Publish {
+    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        let Subject { path, name, version, allow_credentials } = self.subject;
+        self.sharing.check(client)?;
+        let (channel, dry_run) = (self.channel.clone(), self.dry_run);
+        let options = PublishOptions { name, version, allow_credentials, channel, dry_run, ..Default::default() };
+        let archive = packing::archive_of(&path)?;
+
+        let style = ProgressStyle::with_template("Uploading {bar:30} {bytes} of {total_bytes}")?;
+        let progress = ProgressBar::new(archive.metadata()?.len()).with_style(style);
+        let publication = upload(client, &archive, &options, &progress);
+        progress.finish_and_clear();
+        let publication = publication?;
+
+        let (name, version) = (&publication.report.name, &publication.report.version);
+        let grants = if dry_run { Ok(Vec::new()) } else { self.sharing.share(client, name.as_str(), self.channel) };
+        let grants = grants.with_context(|| format!("{name} {version} is published, but could not be shared"))?;
+        output.show(&Published { publication, grants }, |text, published| {
+            report::findings(text, &packing::prefix_of(&path), &published.publication.report.findings);
+            describe(text, published);
+        });
+        Ok(())
+    }
+}
+
+pub fn upload(
+    client: &Client,
+    archive: &File,
+    options: &PublishOptions,
+    progress: &ProgressBar,
+) -> Result<Publication> {
+    let mut archive = archive.try_clone()?;
+    archive.rewind()?;
+    let size = archive.metadata()?.len();
+    client.send(
+        client.request(Method::POST, &["plugins"]).query(options).body(Body::sized(progress.wrap_read(archive), size)),
+    )
+}
+
+fn describe(text: &mut Text, Published { publication, grants }: &Published) {
+    let (name, version) = (&publication.report.name, &publication.report.version);
+    report::brief(text, &publication.report);
+    publication.power_changes.iter().for_each(|changes| report::power_changes(text, changes));
+    text.line("");
+    let verb = if publication.outcome == Outcome::Published { "Published" } else { "Would publish" };
+    match (publication.outcome, &publication.channel) {
+        (Outcome::Unchanged, _) => text.line(format!("{name} {version} is published already, with this content.")),
+        (_, Some(channel)) => text.line(format!("{verb} {name} {version} to {channel}.")),
+        (_, None) => {
+            let reason = if version.is_prerelease() { "it is a pre-release" } else { "a higher version is there" };
+            text.line(format!("{verb} {name} {version}, to no channel: {reason}."));
+            text.line(format!("To deliver it: plugyard channel {name} stable {version}"));
+        }
+    }
+    grants.iter().for_each(|grant| text.line(plugins::grant_in_words(grant)));
+}
+
+impl Sharing {
+    /// Finds a mistyped group or member before anything is published.
+    pub fn check(&self, client: &Client) -> Result<()> {
+        for (kind, name) in self.audiences.iter().filter_map(|audience| audience.split_once(':')) {
+            let found = client.call::<serde_json::Value>(Method::GET, &[&format!("{kind}s"), name]);
+            // A guest may share a plugin that they maintain, but cannot look anyone up.
+            if let Err(error) = found
+                && error.downcast_ref::<Problem>().is_none_or(|problem| problem.code != "forbidden")
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// A grant that stands keeps its terms, so that publishing again never undoes a pin or an expiry.
+    pub fn share(&self, client: &Client, plugin: &str, channel: Option<String>) -> Result<Vec<GrantView>> {
+        if self.audiences.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut standing: Vec<GrantView> = client.list(&["plugins", plugin, "grants"], &[])?.items;
+        let terms = GrantTerms { channel, ..GrantTerms::default() };
+        let grant = |audience: &String| match standing
+            .iter()
+            .position(|grant| grant.audience.to_lowercase() == audience.to_lowercase())
+        {
+            Some(at) => Ok(standing.swap_remove(at)),
+            None => client.call_with(Method::PUT, &["plugins", plugin, "grants", audience], &terms),
+        };
+        self.audiences.iter().map(grant).collect()
+    }
+}
+
+fn audience(raw: &str) -> Result<String, &'static str> {
+    let is_valid = matches!(raw, "public" | "everyone") || raw.starts_with("group:") || raw.starts_with("member:");
+    is_valid.then(|| raw.into()).ok_or("write public, everyone, group:NAME or member:EMAIL")
+}

@@ -1,0 +1,154 @@
+//! `plugyard serve`: puts the parts together, and takes them apart in order.
+
+use std::{fs, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use sqlx::PgPool;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::welcome;
+use crate::{
+    access::{Registry, Snapshots},
+    api::{self, App},
+    feed::{Feeds, InlineBudget},
+    identity::{names::WorkspaceName, workspaces},
+    package::limits::Limits,
+    platform::{
+        database::{Database, Location, Purpose},
+        public_url::PublicUrl,
+        storage::Storage,
+        telemetry::{self, LogFormat},
+    },
+};
+
+pub const UNCHOSEN_WORKSPACE: &str = "team";
+/// For the requests that are under way at a shutdown.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The address to listen on
+    #[arg(long, env = "PLUGYARD_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// The address by which clients reach the server [default: the one it listens on]
+    #[arg(long, env = "PLUGYARD_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<PublicUrl>,
+    /// The default workspace, created if need be [default: the same as last time, or team]
+    #[arg(long, env = "PLUGYARD_WORKSPACE", value_name = "NAME")]
+    workspace: Option<WorkspaceName>,
+    #[command(flatten)]
+    location: Location,
+    /// Keep objects in s3://BUCKET/PREFIX, with keys and endpoint from the AWS_* variables
+    #[arg(long, env = "PLUGYARD_STORAGE", value_name = "URL")]
+    storage: Option<Url>,
+    /// How log lines are written
+    #[arg(long, env = "PLUGYARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// How much is logged; `debug` adds every poll
+    #[arg(long, env = "PLUGYARD_LOG", value_name = "FILTER", default_value = "info")]
+    log: String,
+    #[command(flatten)]
+    budget: InlineBudget,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        telemetry::init(self.log_format, &self.log)?;
+        let stopping = stop_on_signal()?;
+        let listener = TcpListener::bind(&self.listen).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {}; choose another --listen", self.listen))?;
+        let data_dir = self.location.data_dir()?;
+        for folder in ["scratch", "objects"] {
+            create_private(&data_dir.join(folder))
+                .with_context(|| format!("cannot write to {}; choose another --data-dir", data_dir.display()))?;
+        }
+
+        let database = Database::open(&self.location, Purpose::Serving).await?;
+        let served = async {
+            let app = self.assemble(&database.pool, &data_dir, listener.local_addr()?).await?;
+            tracing::info!(address = %listener.local_addr()?, data_dir = %data_dir.display(), "listening");
+            welcome::print(&app, &self.location).await?;
+            answer(listener, app, stopping).await
+        };
+        let served = served.await;
+        database.close().await;
+        served.inspect(|()| tracing::info!("stopped"))
+    }
+
+    async fn assemble(&self, db: &PgPool, data_dir: &Path, address: SocketAddr) -> Result<App> {
+        let storage = match &self.storage {
+            Some(url) => Storage::in_bucket(url).await?,
+            None => Storage::in_folder(&data_dir.join("objects"))?,
+        };
+        let workspace = match &self.workspace {
+            Some(chosen) => chosen.clone(),
+            None => workspaces::default_name(db).await?.as_deref().unwrap_or(UNCHOSEN_WORKSPACE).parse()?,
+        };
+        workspaces::create(db, &workspace).await?;
+        workspaces::make_default(db, &workspace).await?;
+        if self.public_url.is_none() && address.ip().is_unspecified() {
+            tracing::warn!("feeds link to 127.0.0.1; set --public-url to the address that other machines use");
+        }
+        let registry = Arc::new(Registry {
+            snapshots: Snapshots::new(db.clone()),
+            db: db.clone(),
+            storage,
+            public_url: self.public_url.clone().unwrap_or_else(|| PublicUrl::of_listener(address)),
+            limits: self.limits,
+            scratch: data_dir.join("scratch"),
+        });
+        let feeds = Arc::new(Feeds::new(registry.clone(), self.budget));
+        Ok(App { registry, feeds, default_workspace: workspace.as_str().into() })
+    }
+}
+
+async fn answer(listener: TcpListener, app: App, stopping: CancellationToken) -> Result<()> {
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let server =
+        axum::serve(listener, api::router(app.clone())).with_graceful_shutdown(stopping.clone().cancelled_owned());
+    let out_of_time = async {
+        stopping.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        served = server => served?,
+        () = out_of_time => tracing::warn!("cutting off the requests that are still under way"),
+        () = app.feeds.prune_recipes() => {}
+    }
+    Ok(())
+}
+
+/// Listens from this moment, so that a signal during start-up also ends in a clean stop.
+fn stop_on_signal() -> Result<CancellationToken> {
+    let stopping = CancellationToken::new();
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()?];
+    for mut signal in signals {
+        let stopping = stopping.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            tracing::info!("stopping");
+            stopping.cancel();
+        });
+    }
+    Ok(stopping)
+}
+
+/// Creates the folder and its parents for this user alone: they hold private plugins.
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}

@@ -1,0 +1,101 @@
+//! `plugyard token`.
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use reqwest::Method;
+
+use super::{
+    client::Client,
+    output::{Output, Text, aside},
+    time,
+};
+use crate::{
+    access::model::Scope,
+    api::Removal,
+    feed::git_setup,
+    identity::{
+        tokens::{CreatedToken, NewToken, TokenView},
+        workspaces::WorkspaceView,
+    },
+    package::report::wire_name,
+};
+
+#[derive(clap::Args)]
+pub struct Owner {
+    /// Whose tokens; another member's need an admin
+    #[arg(long, value_name = "EMAIL", default_value = "me")]
+    member: String,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token, and print it this once
+    Create {
+        /// Where it will be used, such as laptop
+        name: String,
+        #[command(flatten)]
+        owner: Owner,
+        #[arg(long, default_value = "install")]
+        scope: Scope,
+        /// As 30d, 12h or 2030-01-31 [default: never for install, else 90d]
+        #[arg(long, value_name = "WHEN", value_parser = time::parse)]
+        expires: Option<DateTime<Utc>>,
+        /// Print a shell script that gives the token to git, through which both clients sign in
+        #[arg(long)]
+        git_setup: bool,
+    },
+    /// List tokens
+    List(Owner),
+    /// Revoke a token, which withdraws the plugins of the machine that has it
+    Revoke {
+        id: i64,
+        #[command(flatten)]
+        owner: Owner,
+    },
+}
+
+impl Command {
+    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        match self {
+            Self::Create { name, owner, scope, expires, git_setup } => {
+                ensure!(!(git_setup && output.json), "choose either --git-setup or --json");
+                let workspace: WorkspaceView = client.call(Method::GET, &[])?;
+                let new = NewToken { name, scope: Some(scope), expires_at: expires };
+                let created: CreatedToken =
+                    client.call_with(Method::POST, &["members", &owner.member, "tokens"], &new)?;
+                let url = workspace.feed_url.trim_end_matches(".git");
+                let secret = if git_setup { git_setup::posix(url, &created.token)? } else { created.token.clone() };
+                output.show(&created, |text, CreatedToken { member, details, .. }| {
+                    let (scope, expires) = (wire_name(details.scope), time::show_expiry(details.expires_at));
+                    aside(format!("Made token {} for {member}. Scope: {scope}. Expires: {expires}.", details.id));
+                    secret.lines().for_each(|line| text.line(line));
+                });
+            }
+            Self::List(owner) => {
+                output.show(&client.list(&["members", &owner.member, "tokens"], &[])?, |text, page| {
+                    table(text, &page.items)
+                });
+            }
+            Self::Revoke { id, owner } => {
+                let removal = client.call(Method::DELETE, &["members", &owner.member, "tokens", &id.to_string()])?;
+                output.show(&removal, |text, Removal { removed }| {
+                    text.line(format!("Token {id} {}.", if *removed { "is revoked" } else { "was revoked already" }));
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn table(text: &mut Text, tokens: &[TokenView]) {
+    let rows = tokens.iter().map(|token| {
+        let end =
+            token.revoked_at.map_or(time::show_expiry(token.expires_at), |at| format!("{} (revoked)", time::show(at)));
+        [token.id.to_string(), token.name.clone(), wire_name(token.scope), time::show(token.created_at), end]
+    });
+    text.table(
+        ["ID", "NAME", "SCOPE", "CREATED", "ENDS"],
+        rows,
+        "There are no tokens. Make one with: plugyard token create NAME",
+    );
+}

@@ -1,0 +1,58 @@
+//! What a server prints when it starts: its address and, until it has a plugin, the way to the first.
+
+use std::{env, path::Path};
+
+use anyhow::{Context, Result};
+
+use super::{output::Text, serve::UNCHOSEN_WORKSPACE};
+use crate::{api::App, platform::database::Location};
+
+const EXAMPLE: &str = "examples/release-notes";
+
+pub async fn print(app: &App, location: &Location) -> Result<()> {
+    let (workspace, urls) = (&*app.default_workspace, &app.registry.public_url);
+    let mut text = Text::default();
+    text.line(format!("Plugyard serves {}", urls.feed(workspace)));
+    let snapshot = app.registry.snapshots.get(workspace).await?.context("the workspace is gone")?;
+    if snapshot.plugins.is_empty() {
+        text.line("");
+        if workspace == UNCHOSEN_WORKSPACE {
+            text.line("For real use, start with --workspace and your organisation's name. It becomes the");
+            text.line("marketplace's name, which never changes, and a client cannot hold two of one name.");
+            text.line("");
+        }
+        text.line("To publish a first plugin and install it in Codex, paste this into another terminal:");
+        text.line("");
+        for command in first_commands(app, location)? {
+            text.line(format!("  {command}"));
+        }
+        text.line("");
+    }
+    text.print();
+    Ok(())
+}
+
+fn first_commands(app: &App, location: &Location) -> Result<[String; 7]> {
+    let (workspace, urls) = (&*app.default_workspace, &app.registry.public_url);
+    let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
+    let program = env::current_exe()?;
+    // The database's URL holds a password, so it is not printed.
+    let database = match (location.database_url(), location.chosen_data_dir()) {
+        (Some(_), _) => r#" --database-url "${DATABASE_URL:?set it to the URL of the database}""#.into(),
+        (None, Some(_)) => format!(" --data-dir {}", quoted(&location.data_dir()?)?),
+        (None, None) => String::new(),
+    };
+    let (plugin, name) = match Path::new(EXAMPLE).canonicalize() {
+        Ok(example) => (quoted(&example)?, "release-notes"),
+        Err(_) => ("PATH/TO/PLUGIN".into(), "PLUGIN"),
+    };
+    Ok([
+        format!(r#"export PATH={}:"$PATH""#, quoted(program.parent().context("the program has no folder")?)?),
+        format!("export PLUGYARD_URL={}", shlex::try_quote(&urls.workspace(workspace))?),
+        format!(r#"export PLUGYARD_TOKEN="$(plugyard admin token --email you@example.com{database})""#),
+        format!("plugyard publish {plugin} --share everyone"),
+        "plugyard token create laptop --git-setup | sh".into(),
+        format!("codex plugin marketplace add {}", shlex::try_quote(&urls.feed(workspace))?),
+        format!("codex plugin add {name}@{workspace}"),
+    ])
+}

@@ -1,0 +1,87 @@
+//! `plugyard workspace` and `plugyard audit`.
+
+use anyhow::Result;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    client::Client,
+    output::{Output, Text},
+    time,
+};
+use crate::{
+    audit::{AuditEntry, AuditFilter},
+    identity::workspaces::{WorkspaceUpdate, WorkspaceView},
+    package::report::wire_name,
+    platform::paging::Page,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the workspace and who you are in it, or change its settings
+    Workspace(WorkspaceUpdate),
+    /// Show the audit log, newest first
+    Audit {
+        #[command(flatten)]
+        filter: AuditFilter,
+        /// How many entries
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+        /// Only entries before this one
+        #[arg(long, value_name = "ID")]
+        before: Option<i64>,
+    },
+}
+
+impl Command {
+    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        match self {
+            Self::Workspace(update) if json!(update) == json!({}) => {
+                output.show(&client.call(Method::GET, &[])?, settings)
+            }
+            Self::Workspace(update) => output.show(&client.call_with(Method::PATCH, &[], &update)?, settings),
+            Self::Audit { filter, limit, before } => {
+                let request = client.request(Method::GET, &["audit"]).query(&filter);
+                output.show(&client.send(request.query(&[("limit", limit)]).query(&[("cursor", before)]))?, audit_log);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn settings(text: &mut Text, workspace: &WorkspaceView) {
+    text.line(format!("Workspace:       {} ({})", workspace.name, workspace.display_name));
+    text.line(format!("Feed:            {}", workspace.feed_url));
+    text.line(format!("Public sharing:  {}", workspace.public_sharing));
+    text.line(format!("Force remove:    {}", workspace.force_remove_deleted_plugins));
+    if let Some(you) = &workspace.you {
+        text.line(format!(
+            "You:             {}, {}, with scope {}",
+            you.email,
+            wire_name(you.role),
+            wire_name(you.scope)
+        ));
+    }
+}
+
+fn audit_log(text: &mut Text, page: &Page<AuditEntry>) {
+    let rows = page.items.iter().map(|entry| {
+        let (actor, action, subject) = (entry.actor.clone(), entry.action.clone(), entry.subject.clone());
+        [entry.id.to_string(), time::show(entry.at), actor, action, subject, gist(&entry.details)]
+    });
+    text.table(["ID", "WHEN", "WHO", "ACTION", "SUBJECT", "DETAILS"], rows, "No entry matches.");
+    if let Some(next) = &page.next {
+        text.line(format!("For older entries, add --before {next}"));
+    }
+}
+
+/// The details that fit on a line; `--json` has all.
+fn gist(details: &Value) -> String {
+    let fields = details.as_object().into_iter().flatten().filter(|(key, _)| *key != "sha256");
+    let shown = fields.filter_map(|(key, value)| match value {
+        Value::String(text) => Some(format!("{key}={text}")),
+        Value::Number(_) | Value::Bool(_) => Some(format!("{key}={value}")),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    });
+    shown.collect::<Vec<_>>().join(" ")
+}
