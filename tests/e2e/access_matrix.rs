@@ -1,0 +1,311 @@
+//! Every route, asked by every kind of caller.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use chrono::{TimeDelta, Utc};
+use regex::Regex;
+use serde_json::json;
+
+use crate::support::{
+    Actor, Plugin, Server,
+    api::{Answer, send, want},
+    server::files_under,
+    wait_until,
+};
+
+const API: &str = "/api/v1/workspaces/{ws}";
+
+/// The columns below. A member's token has the widest scope that their role allows, unless another is named.
+const CALLERS: [&str; 14] = [
+    "anonymous",
+    "unknown token",
+    "other workspace",
+    "guest",
+    "member",
+    "publisher",
+    "maintainer, install",
+    "maintainer",
+    "admin, install",
+    "admin, publish",
+    "admin",
+    "deactivated",
+    "revoked",
+    "expired",
+];
+
+#[rustfmt::skip]
+mod statuses {
+    //                                  ano unk oth gue mem pub m-i mnt a-i a-p adm dea rev exp
+    pub const ANYONE: &str =           "200 200 200 200 200 200 200 200 200 200 200 200 200 200";
+    pub const FEED: &str =             "401 401 404 200 200 200 200 200 200 200 200 200 200 403";
+    pub const SIGNED_IN: &str =        "401 401 404 200 200 200 200 200 200 200 200 403 403 403";
+    pub const CREATES_OWN: &str =      "401 401 404 201 201 201 201 201 201 201 201 403 403 403";
+    pub const NO_GUEST: &str =         "401 401 404 403 200 200 200 200 200 200 200 403 403 403";
+    pub const ADMIN: &str =            "401 401 404 403 403 403 403 403 403 403 200 403 403 403";
+    pub const ADMIN_CREATES: &str =    "401 401 404 403 403 403 403 403 403 403 201 403 403 403";
+    pub const READS_PUBLIC: &str =     "200 401 404 200 200 200 200 200 200 200 200 403 403 403";
+    pub const READS_COMMON: &str =     "401 401 404 404 200 200 200 200 200 200 200 403 403 403";
+    pub const READS_HIDDEN: &str =     "401 401 404 404 404 404 200 200 200 200 200 403 403 403";
+    pub const MANAGES_COMMON: &str =   "401 401 404 404 403 403 200 200 200 200 200 403 403 403";
+    pub const CHANGES_COMMON: &str =   "401 401 404 404 403 403 403 200 403 200 200 403 403 403";
+    pub const CHANGES_HIDDEN: &str =   "401 401 404 404 404 404 403 200 403 200 200 403 403 403";
+    pub const ADMIN_ON_COMMON: &str =  "401 401 404 404 403 403 403 403 403 403 200 403 403 403";
+    pub const NEW_PLUGIN: &str =       "401 401 404 403 403 201 403 403 403 201 201 403 403 403";
+    pub const NEW_VERSION: &str =      "401 401 404 403 403 403 403 201 403 201 201 403 403 403";
+}
+use statuses::*;
+
+/// The route, what stands for `{name}` or the request's kind, the body (`#` is a fresh number), and the statuses.
+#[rustfmt::skip]
+const MATRIX: &[(&str, &str, &str, &str)] = &[
+    ("GET /healthz", "", "", ANYONE),
+    ("GET /readyz", "", "", ANYONE),
+    ("GET /api/openapi.json", "", "", ANYONE),
+
+    ("GET /", "", "", FEED),
+    ("GET /{ws}", "", "", FEED),
+    ("GET /{ws}/.agents/plugins/marketplace.json", "", "", FEED),
+    ("GET /{ws}/.claude-plugin/marketplace.json", "", "", FEED),
+    ("GET /info/refs", "", "", FEED),
+    ("POST /git-upload-pack", "", "want", FEED),
+    ("GET /{ws}/info/refs", "", "", FEED),
+    ("POST /{ws}/git-upload-pack", "", "want", FEED),
+    ("GET /{ws}/public.git/info/refs", "", "", ANYONE),
+    ("POST /{ws}/public.git/git-upload-pack", "", "want", ANYONE),
+    ("GET /{ws}/plugins/{name}/{repository}/info/refs", "open", "", READS_PUBLIC),
+    ("GET /{ws}/plugins/{name}/{repository}/info/refs", "common", "", READS_COMMON),
+    ("GET /{ws}/plugins/{name}/{repository}/info/refs", HIDDEN, "", READS_HIDDEN),
+    ("POST /{ws}/plugins/{name}/{repository}/git-upload-pack", "open", "want", READS_PUBLIC),
+    ("POST /{ws}/plugins/{name}/{repository}/git-upload-pack", "common", "want", READS_COMMON),
+    ("POST /{ws}/plugins/{name}/{repository}/git-upload-pack", HIDDEN, "want", READS_HIDDEN),
+
+    ("GET ~", "", "", SIGNED_IN),
+    ("PATCH ~", "", r#"{"display_name": "Acme #"}"#, ADMIN),
+    ("GET ~/audit", "", "", ADMIN),
+    ("GET ~/members", "", "", NO_GUEST),
+    ("POST ~/members", "", r#"{"email": "new-#@example.com"}"#, ADMIN_CREATES),
+    ("GET ~/members/{email}", "me", "", SIGNED_IN),
+    ("GET ~/members/{email}", "", "", NO_GUEST),
+    ("GET ~/members/{email}/tokens", "me", "", SIGNED_IN),
+    ("GET ~/members/{email}/tokens", "", "", ADMIN),
+    ("POST ~/members/{email}/tokens", "me", r#"{"name": "another"}"#, CREATES_OWN),
+    ("POST ~/members/{email}/tokens", "", r#"{"name": "another"}"#, ADMIN_CREATES),
+    ("DELETE ~/members/{email}/tokens/{id}", "", "", ADMIN),
+    ("PATCH ~/members/{email}", "", r#"{"role": "guest"}"#, ADMIN),
+    ("PATCH ~/members/{email}", "me", r#"{"role": "admin"}"#, ADMIN),
+    ("DELETE ~/members/{email}", "", "", ADMIN),
+    ("PUT ~/groups/{group}", "", "", ADMIN),
+    ("GET ~/groups", "", "", NO_GUEST),
+    ("GET ~/groups/{group}", "", "", NO_GUEST),
+    ("PATCH ~/groups/{group}", "", r#"{"name": "Crew"}"#, ADMIN),
+    ("PUT ~/groups/{group}/members/{email}", "", "", ADMIN),
+    ("DELETE ~/groups/{group}/members/{email}", "", "", ADMIN),
+
+    ("GET ~/plugins", "", "", SIGNED_IN),
+    ("GET ~/plugins/{name}", "open", "", SIGNED_IN),
+    ("GET ~/plugins/{name}", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/versions/{version}", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/versions/{version}/archive", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}/archive", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/grants", "common", "", MANAGES_COMMON),
+    ("GET ~/plugins/{name}/grants", HIDDEN, "", READS_HIDDEN),
+    ("PUT ~/plugins/{name}/channels/{channel}", "common", r#"{"version": "7.7.7"}"#, CHANGES_COMMON),
+    ("PUT ~/plugins/{name}/channels/{channel}", HIDDEN, r#"{"version": "7.7.7"}"#, CHANGES_HIDDEN),
+    ("PUT ~/plugins/{name}/grants/{audience}", "common", r#"{"default": true}"#, ADMIN_ON_COMMON),
+    ("DELETE ~/plugins/{name}/grants/{audience}", "common", "", ADMIN_ON_COMMON),
+    ("PUT ~/plugins/{name}/grants/{audience}", "common", "", CHANGES_COMMON),
+    ("DELETE ~/plugins/{name}/grants/{audience}", HIDDEN, "", CHANGES_HIDDEN),
+    ("PUT ~/plugins/{name}/grants/{audience}", HIDDEN, "", CHANGES_HIDDEN),
+    ("PUT ~/plugins/{name}/maintainers/{maintainer}", "common", "", CHANGES_COMMON),
+    ("PUT ~/plugins/{name}/maintainers/{maintainer}", HIDDEN, "", CHANGES_HIDDEN),
+    ("DELETE ~/plugins/{name}/maintainers/{maintainer}", "common", "", CHANGES_COMMON),
+    ("DELETE ~/plugins/{name}/maintainers/{maintainer}", HIDDEN, "", CHANGES_HIDDEN),
+    ("POST ~/plugins", "fresh-#", "archive", NEW_PLUGIN),
+    ("POST ~/plugins", "common", "archive", NEW_VERSION),
+    ("DELETE ~/groups/{group}", "", "", ADMIN),
+];
+
+const HIDDEN: &str = "skunkworks";
+
+struct World {
+    server: Server,
+    callers: [Actor; 14],
+    /// Of the hidden plugin.
+    commit: String,
+    bystander_token: i64,
+}
+
+impl World {
+    fn new() -> Self {
+        let server = Server::start();
+        let admin = &server.admin;
+        let narrowed = |actor: &Actor, scope| actor.token_for("me", json!({ "name": "narrow", "scope": scope }));
+        let end = Utc::now() + TimeDelta::seconds(3);
+        let expired = admin.token_for("me", json!({ "name": "brief", "scope": "admin", "expires_at": end }));
+        let maintainer = admin.add_member("maintainer", "member", "publish");
+        for (name, audience) in [("open", "public"), ("common", "everyone"), (HIDDEN, "member:maintainer")] {
+            admin.publish_for(audience, &Plugin::new(name, "7.7.7"));
+            admin.put(&format!("/plugins/{name}/maintainers/member:maintainer"), ()).ok();
+        }
+        let [deactivated, revoked] = ["deactivated", "revoked"].map(|name| admin.add_member(name, "admin", "admin"));
+        admin.delete("/members/deactivated").ok();
+        admin.revoke_token_of(&revoked);
+        let bystander = server.member("bystander", &[]);
+        let callers = [
+            server.anonymous(),
+            Actor::new(&server.origin, "acme", "", &format!("plugyard_{}", "0".repeat(64))),
+            server.operator_token("other", "admin@example.com", "admin"),
+            admin.add_member("guest@example.com", "guest", "install"),
+            admin.add_member("member", "member", "publish"),
+            admin.add_member("publisher", "publisher", "publish"),
+            narrowed(&maintainer, "install"),
+            maintainer,
+            narrowed(admin, "install"),
+            narrowed(admin, "publish"),
+            admin.clone(),
+            deactivated,
+            revoked,
+            expired,
+        ];
+        wait_until("the token expires", || Utc::now() > end);
+        let commit = admin.get(&format!("/plugins/{HIDDEN}/versions/7.7.7")).ok()["git_commit"].as_str().unwrap().into();
+        let bystander_token = bystander.get("/members/me/tokens").ok()["items"][0]["id"].as_i64().unwrap();
+        Self { server, callers, commit, bystander_token }
+    }
+
+    fn ask(&self, caller: &Actor, route: &str, subject: &str, body: &str, fresh: usize) -> Answer {
+        let (method, template) = route.split_once(' ').unwrap();
+        let subject = subject.replace('#', &fresh.to_string());
+        let values = [
+            ("~", API),
+            ("{ws}", "acme"),
+            ("{name}", &subject),
+            ("{email}", if subject == "me" { "me" } else { "bystander@example.com" }),
+            ("{id}", &self.bystander_token.to_string()),
+            ("{group}", "crew"),
+            ("{audience}", "group:crew"),
+            ("{maintainer}", "group:crew"),
+            ("{channel}", "beta"),
+            ("{version}", "7.7.7"),
+            ("{repository}", "7.7.7.git"),
+            ("/info/refs", "/info/refs?service=git-upload-pack"),
+        ];
+        let path = values.into_iter().fold(template.to_owned(), |path, (key, value)| path.replace(key, value));
+        let body = match body {
+            "want" => want(&self.commit).into(),
+            "archive" => Plugin::new(&subject, &format!("8.0.{fresh}")).tar_gz(),
+            json => json.replace('#', &fresh.to_string()).into(),
+        };
+        send(caller.request(method.parse().unwrap(), &path).body(body))
+    }
+
+    fn last_audit_entry(&self) -> serde_json::Value {
+        self.server.admin.get("/audit?limit=1").ok()["items"][0]["id"].take()
+    }
+}
+
+#[test]
+fn every_caller_gets_what_the_matrix_says() {
+    let (world, mut fresh, mut wrong) = (World::new(), 0.., Vec::new());
+    for &(route, subject, body, statuses) in MATRIX {
+        let may_read_hidden = READS_HIDDEN.split(' ').map(|status| status == "200");
+        for (((name, caller), expected), reads_hidden) in CALLERS.iter().zip(&world.callers).zip(statuses.split(' ')).zip(may_read_hidden) {
+            let mut check = |holds: bool, what: &str| wrong.extend((!holds).then(|| format!("{route} ({subject}), {name}: {what}")));
+            let audited = world.last_audit_entry();
+            let answer = world.ask(caller, route, subject, body, fresh.next().unwrap());
+            let text = answer.text();
+
+            check(answer.status.to_string() == expected, &format!("{} instead of {expected}: {text}", answer.status));
+            check(answer.status < 400 || world.last_audit_entry() == audited, "a refusal changed something");
+            check(answer.headers.contains_key("www-authenticate") == (answer.status == 401), "the challenge");
+            check(answer.headers["cache-control"].to_str().unwrap().starts_with("private"), "not private");
+            if !reads_hidden {
+                check(!text.contains(HIDDEN) && !text.contains(&world.commit) && !answer.has_pack(), "a leak");
+            }
+            if !reads_hidden && subject == HIDDEN {
+                let absent = world.ask(caller, route, "no-such-plugin", body, 0);
+                check((absent.status, absent.text()) == (answer.status, text), "hidden differs from absent");
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_matrix_has_every_route() {
+    let description = Server::start().anonymous().fetch("/api/openapi.json").ok();
+    let operations = description["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        methods.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))
+    });
+    let tested: BTreeSet<String> = MATRIX.iter().map(|(route, ..)| route.replace('~', API)).collect();
+    assert_eq!(operations.collect::<BTreeSet<_>>(), tested);
+
+    let undescribed = Regex::new(r"\.(route|route_service|nest_service)\(").unwrap();
+    for file in files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+        assert!(!undescribed.is_match(&fs::read_to_string(&file).unwrap()), "{file:?} adds a route that OpenAPI lacks");
+    }
+}
+
+#[test]
+fn knowing_an_id_gives_nothing() {
+    let server = Server::start();
+    let (insider, outsider, admin) = (server.member("ada", &["lab"]), server.member("bo", &[]), &server.admin);
+    admin.publish_for("public", &Plugin::new("open", "1.0.0"));
+    admin.upload("?channel=beta", Plugin::new("open", "2.0.0").tar_gz()).expect(201);
+    admin.publish_for("group:lab", &Plugin::new(HIDDEN, "1.0.0"));
+    let commit_of = |path: &str| admin.get(&format!("/plugins/{path}")).ok()["git_commit"].as_str().unwrap().to_owned();
+    let with_the_plugin = insider.feed_commit();
+    assert!(insider.want("/acme.git", &with_the_plugin).has_pack());
+    admin.delete("/groups/lab/members/ada@example.com").ok();
+    assert!(!insider.want("/acme.git", &with_the_plugin).has_pack());
+
+    let with_its_tombstone = insider.feed_commit();
+    let ids = [with_the_plugin, with_its_tombstone, commit_of(&format!("{HIDDEN}/versions/1.0.0")), commit_of("open/versions/2.0.0")];
+    let stranger = server.operator_token("other", "admin@example.com", "admin");
+    let doors = [
+        (&outsider, "/acme.git"),
+        (&outsider, "/acme/public.git"),
+        (&outsider, "/acme/plugins/open/1.0.0.git"),
+        (&stranger, "/other.git"),
+    ];
+    for (caller, repository) in doors {
+        let no_such_commit = caller.want(repository, &"1".repeat(40)).text();
+        assert!(no_such_commit.contains("ERR "));
+        for id in &ids {
+            assert_eq!(caller.want(repository, id).text(), no_such_commit, "{repository}");
+        }
+    }
+    outsider.get("/plugins/open/versions/2.0.0").refused(404, "not_found");
+    outsider.get("/plugins/open/versions/1.0.0?since=2.0.0").refused(404, "not_found");
+    assert!(!outsider.get("/plugins/open").text().contains("2.0.0"));
+    assert_eq!(outsider.get(&format!("/plugins?q={HIDDEN}")).ok()["items"], json!([]));
+}
+
+#[test]
+fn only_someone_who_could_take_a_name_learns_that_it_is_taken() {
+    let server = Server::start();
+    server.admin.publish(&Plugin::new(HIDDEN, "1.0.0"));
+    server.admin.publish(&Plugin::new("own", "1.0.0"));
+    let [publisher, maintainer] = ["publisher", "member"].map(|role| server.admin.add_member(role, role, "publish"));
+    server.admin.put("/plugins/own/maintainers/member:member", ()).ok();
+
+    for query in ["", "?dry_run=true", "?revise=true"] {
+        let upload = |caller: &Actor, name| caller.upload(query, Plugin::new(name, "1.0.0").tar_gz());
+        assert!(!upload(&publisher, HIDDEN).refused(403, "name_taken").contains("1.0.0"));
+        assert_eq!(upload(&maintainer, HIDDEN).refused(403, "forbidden"), upload(&maintainer, "free").refused(403, "forbidden"));
+    }
+}
+
+#[test]
+fn an_absent_workspace_answers_as_a_hidden_one() {
+    let server = Server::start();
+    server.operator_token("other", "admin@example.com", "admin");
+    for caller in [server.anonymous(), server.admin.clone()] {
+        for path in ["/WS.git/info/refs", "/WS/plugins/a/1.0.0.git/info/refs", "/WS", "/api/v1/workspaces/WS/plugins"] {
+            let [hidden, absent] = ["other", "nowhere"].map(|workspace| caller.fetch(&path.replace("WS", workspace)));
+            assert_eq!((hidden.status, hidden.text()), (absent.status, absent.text()), "{path}");
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Tests of the real program: each starts `plugyard serve` with its own Postgres, and uses real clients and git.
+//! `scripts/test` installs what they need.
+
+mod support;
+
+mod access_matrix;
+mod cli;
+mod clients;
+mod feeds;
+mod git;
+mod identity;
+mod publishing;
+mod server;
+mod sharing;

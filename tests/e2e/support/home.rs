@@ -1,0 +1,106 @@
+//! A laptop: a fresh home directory and a cleared environment.
+
+use std::{
+    env,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Actor, Ran, run};
+
+pub struct Home(TempDir);
+
+/// A clone of a feed.
+pub struct Checkout(pub PathBuf);
+
+impl Home {
+    pub fn new() -> Self {
+        // Codex behaves differently under /tmp.
+        let home = Self(tempfile::Builder::new().prefix("plugyard home ").tempdir_in("/var/tmp").unwrap());
+        for folder in [".codex", "project"] {
+            fs::create_dir(home.path().join(folder)).unwrap();
+        }
+        home
+    }
+
+    /// With the member's token in a git credential helper.
+    pub fn of(member: &Actor) -> Self {
+        let home = Self::new();
+        home.use_token(member);
+        home
+    }
+
+    pub fn use_token(&self, member: &Actor) {
+        let helper = format!("!f() {{ echo username=token; echo password={}; }}; f", member.token);
+        self.git(&["config", "--global", "credential.helper", &helper]).ok();
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Where commands run.
+    pub fn project(&self) -> PathBuf {
+        self.path().join("project")
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.project()).stdin(Stdio::null());
+        command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", self.path());
+        command.env("CODEX_HOME", self.path().join(".codex")).env("CLAUDE_CONFIG_DIR", self.path().join(".claude"));
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0");
+        command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").env("CLAUDE_CODE_SYNC_PLUGIN_INSTALL", "1");
+        command
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> Ran {
+        run(self.command("git").args(arguments))
+    }
+
+    /// `settings` are git's, as in `protocol.version=0`. Git checks every object that it receives.
+    pub fn try_clone(&self, url: &str, settings: &[&str], flags: &[&str]) -> (Ran, Checkout) {
+        let folder = tempfile::tempdir_in(self.path()).unwrap().keep();
+        let mut git = self.command("git");
+        git.args(["transfer.fsckObjects=true"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
+        (run(git.arg("clone").args(flags).arg(url).arg(&folder)), Checkout(folder))
+    }
+
+    #[track_caller]
+    pub fn clone(&self, url: &str) -> Checkout {
+        let (ran, checkout) = self.try_clone(url, &[], &[]);
+        ran.ok();
+        checkout
+    }
+}
+
+impl Checkout {
+    #[track_caller]
+    pub fn read(&self, path: &str) -> Vec<u8> {
+        fs::read(self.0.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    #[track_caller]
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_slice(&self.read(path)).unwrap()
+    }
+
+    /// Each entry of the Codex feed as `inline NAME`, `linked NAME` or `tombstone NAME`.
+    pub fn codex_entries(&self) -> Vec<String> {
+        let feed = self.json(".agents/plugins/marketplace.json");
+        let describe = |entry: &Value| {
+            let kind = match entry["source"]["path"].as_str() {
+                Some("./withdrawn") => "tombstone",
+                Some(_) => "inline",
+                None => "linked",
+            };
+            format!("{kind} {}", entry["name"].as_str().unwrap())
+        };
+        feed["plugins"].as_array().unwrap().iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,75 @@
+pub mod api;
+pub mod clients;
+pub mod home;
+pub mod plugin;
+pub mod relay;
+pub mod server;
+
+use std::{
+    process::{Command, Output},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::Server};
+
+pub struct Ran {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+    command: String,
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let name = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
+    let Output { status, stdout, stderr } =
+        command.output().unwrap_or_else(|error| panic!("{name}: {error}; scripts/test installs what the tests need"));
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    Ran { succeeded: status.success(), stdout: text(stdout), stderr: text(stderr), command: name }
+}
+
+impl Ran {
+    /// Standard output, of a command that must succeed.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.succeeded, "{} failed:\n{}\n{}", self.command, self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// Both outputs, of a command that must fail.
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert!(!self.succeeded, "{} succeeded:\n{}\n{}", self.command, self.stdout, self.stderr);
+        self.stdout + &self.stderr
+    }
+
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        let text = self.ok();
+        serde_json::from_str(&text).unwrap_or_else(|error| panic!("{error}: {text}"))
+    }
+}
+
+/// The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        sleep(Duration::from_millis(30));
+    }
+}
+
+/// The text under `key` in each of a JSON list's items.
+#[track_caller]
+pub fn column(items: &serde_json::Value, key: &str) -> Vec<String> {
+    let items = items.as_array().unwrap_or_else(|| panic!("not a list: {items}"));
+    items.iter().map(|item| item[key].as_str().unwrap_or_else(|| panic!("no {key} in {item}")).to_owned()).collect()
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}
+
+pub const NOTHING: [&str; 0] = [];

@@ -1,0 +1,164 @@
+//! A running `plugyard serve`, whose default workspace is `acme`.
+
+use std::{
+    env, fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdout, Command, Stdio},
+    sync::Arc,
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::{Actor, run, wait_until};
+
+pub struct Server {
+    /// `http://127.0.0.1:PORT`.
+    pub origin: String,
+    pub admin: Actor,
+    pub stdout: BufReader<ChildStdout>,
+    process: Child,
+    log: NamedTempFile,
+    folder: Arc<TempDir>,
+}
+
+/// The program under test, with none of this machine's settings.
+pub fn plugyard() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_plugyard"));
+    command.env_clear().envs(env::vars().filter(|(name, _)| name == "PATH" || name == "PLUGYARD_POSTGRES_BIN"));
+    command.env("GIT_CONFIG_NOSYSTEM", "1");
+    command
+}
+
+impl Server {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Self {
+        let mut server = Self::spawn(Arc::new(TempDir::new().unwrap()), "127.0.0.1:0", flags, "");
+        server.admin = server.operator_token("acme", "admin@example.com", "admin");
+        server
+    }
+
+    /// A second server on the same database and objects.
+    pub fn replica(&self) -> Self {
+        let flags = ["--database-url", &self.database_url(), "--public-url", &self.origin];
+        let mut replica = Self::spawn(self.folder.clone(), "127.0.0.1:0", &flags, &self.admin.token);
+        replica.admin = Actor::new(&replica.origin, "acme", &self.admin.email, &self.admin.token);
+        replica
+    }
+
+    /// Ends the process with the signal. Returns whether it exited with success.
+    pub fn stop(&mut self, signal: Signal) -> bool {
+        if self.process.try_wait().unwrap().is_none() {
+            kill(Pid::from_raw(self.process.id() as i32), signal).unwrap();
+        }
+        self.process.wait().unwrap().success()
+    }
+
+    /// Starts a stopped server again, at the same address.
+    pub fn start_again(&mut self) {
+        *self = Self::spawn(self.folder.clone(), &self.origin["http://".len()..], &[], &self.admin.token);
+    }
+
+    fn spawn(folder: Arc<TempDir>, address: &str, flags: &[&str], admin_token: &str) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let mut command = plugyard();
+        command.args(["serve", "--workspace", "acme", "--log-format", "json", "--log", "debug", "--listen", address]);
+        command.arg("--data-dir").arg(folder.path().join("data dir")).args(flags);
+        let mut process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut stdout = BufReader::new(process.stdout.take().unwrap());
+        let has_started = !stdout.fill_buf().unwrap().is_empty();
+        let logged = fs::read_to_string(log.path()).unwrap();
+        assert!(has_started, "the server did not start:\n{logged}");
+        let line = logged.lines().find(|line| line.contains(r#""message":"listening""#)).unwrap();
+        let origin = format!("http://{}", serde_json::from_str::<serde_json::Value>(line).unwrap()["address"].as_str().unwrap());
+        let admin = Actor::new(&origin, "acme", "admin@example.com", admin_token);
+        Self { origin, admin, stdout, process, log, folder }
+    }
+
+    pub fn operator_token(&self, workspace: &str, email: &str, scope: &str) -> Actor {
+        let mut command = plugyard();
+        command.args(["admin", "token", "--workspace", workspace, "--email", email, "--scope", scope]);
+        let token = run(command.arg("--data-dir").arg(self.data_dir())).ok();
+        Actor::new(&self.origin, workspace, email, token.strip_suffix('\n').unwrap())
+    }
+
+    /// A new member with an `install` token.
+    pub fn member(&self, name: &str, groups: &[&str]) -> Actor {
+        let member = self.admin.add_member(&format!("{name}@example.com"), "member", "install");
+        for group in groups {
+            self.admin.put(&format!("/groups/{group}"), ()).ok();
+            self.admin.put(&format!("/groups/{group}/members/{}", member.email), ()).ok();
+        }
+        member
+    }
+
+    pub fn anonymous(&self) -> Actor {
+        Actor::new(&self.origin, "acme", "", "")
+    }
+
+    pub fn feed_url(&self) -> String {
+        format!("{}/acme.git", self.origin)
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data dir")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// Every file in storage or left in the spool.
+    pub fn stored_files(&self) -> Vec<PathBuf> {
+        let folders = ["objects", "scratch"].map(|folder| self.data_dir().join(folder));
+        folders.iter().flat_map(|folder| files_under(folder)).collect()
+    }
+
+    /// `None` once Postgres has stopped cleanly.
+    pub fn postgres_process(&self) -> Option<Pid> {
+        let pid_file = fs::read_to_string(self.data_dir().join("postgres/data/postmaster.pid")).ok()?;
+        Some(Pid::from_raw(pid_file.lines().next()?.parse().ok()?))
+    }
+
+    fn database_url(&self) -> String {
+        let folder = self.data_dir().join("postgres").display().to_string();
+        format!("postgres://plugyard@localhost/postgres?host={}", folder.replace(' ', "%20"))
+    }
+
+    pub fn psql(&self) -> Command {
+        let folder = env::var_os("PLUGYARD_POSTGRES_BIN").map(PathBuf::from).unwrap_or_default();
+        let mut psql = Command::new(folder.join("psql"));
+        psql.args(["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", &self.database_url()]);
+        psql
+    }
+
+    pub fn sql(&self, query: &str) -> String {
+        run(self.psql().args(["--command", query])).ok().trim().to_owned()
+    }
+
+    pub fn wait_for_blocked_queries(&self, count: usize) {
+        let blocked = || self.sql("select count(*) from pg_locks where not granted") == count.to_string();
+        wait_until("queries wait for a lock", blocked);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop(Signal::SIGTERM);
+        if std::thread::panicking() {
+            self.log().lines().filter(|line| line.contains(r#""level":"ERROR""#)).for_each(|line| eprintln!("{line}"));
+        }
+    }
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).sort_by_file_name(Ord::cmp).build();
+    entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()).collect()
+}
