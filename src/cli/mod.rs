@@ -90,3 +90,8 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
     }
     .map(|()| ExitCode::SUCCESS)
 }
+
+#[test]
+fn every_command_is_well_formed() {
+    <Arguments as clap::CommandFactory>::command().debug_assert();
+}

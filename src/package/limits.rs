@@ -21,7 +21,7 @@ pub struct Limits {
     #[arg(long = "max-files", env = "PLUGYARD_MAX_FILES", value_name = "COUNT", default_value_t = DEFAULT.files)]
     pub files: usize,
     /// Longest path
-    #[arg(long = "max-path", env = "PLUGYARD_MAX_PATH", value_name = "BYTES", default_value_t = DEFAULT.path)]
+    #[arg(id = "max_path", long = "max-path", env = "PLUGYARD_MAX_PATH", value_name = "BYTES", default_value_t = DEFAULT.path)]
     pub path: usize,
     /// Most parts in a path
     #[arg(long = "max-depth", env = "PLUGYARD_MAX_DEPTH", value_name = "COUNT", default_value_t = DEFAULT.depth)]

@@ -22,7 +22,7 @@ use std::io::{Read, Seek};
 
 use self::{
     limits::Limits,
-    refusal::{Reason, Result},
+    refusal::{Failure, Reason, Refusal, Result},
     report::{Report, Status},
     source::Source,
     tree::{FileTree, Spool},
@@ -48,6 +48,14 @@ pub struct Package {
 
 /// The one function behind publishing, dry runs and `plugyard check`.
 pub fn inspect(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &Limits) -> Result<Package> {
+    examine(archive, spool, options, limits).or_else(|failure| {
+        let Failure::Refused(refusal) = failure else { return Err(failure) };
+        let (message, findings) = checks::credentials::redact((refusal.message, refusal.findings))?;
+        Err(Refusal { message, findings, ..refusal }.into())
+    })
+}
+
+fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &Limits) -> Result<Package> {
     let archive::Unpacked { tree: author_files, mut repairs, mut findings } = archive::unpack(archive, spool, limits)?;
     let mut tree = author_files.clone();
     served::repair_files(&mut tree, &mut repairs)?;

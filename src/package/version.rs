@@ -141,6 +141,15 @@ mod tests {
         assert_eq!(number("1.2.0+R2").key(), number("1.2.0-r2").key());
     }
 
+    #[test]
+    fn a_revision_knows_its_base() {
+        for (base, second) in [("1.0.0", "1.0.0+r.2"), ("6.1.1.1", "6.1.1+1.r.2")] {
+            assert_eq!(number(base).with_revision(2).unwrap(), number(second));
+            assert_eq!(number(second).revision_of(&number(base)), Some(2));
+            assert_eq!(number(second).revision_of(&number("1.0.1")), None);
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(2000))]
 

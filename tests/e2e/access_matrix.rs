@@ -170,7 +170,8 @@ impl World {
             expired,
         ];
         wait_until("the token expires", || Utc::now() > end);
-        let commit = admin.get(&format!("/plugins/{HIDDEN}/versions/7.7.7")).ok()["git_commit"].as_str().unwrap().into();
+        let commit =
+            admin.get(&format!("/plugins/{HIDDEN}/versions/7.7.7")).ok()["git_commit"].as_str().unwrap().into();
         let bystander_token = bystander.get("/members/me/tokens").ok()["items"][0]["id"].as_i64().unwrap();
         Self { server, callers, commit, bystander_token }
     }
@@ -211,8 +212,12 @@ fn every_caller_gets_what_the_matrix_says() {
     let (world, mut fresh, mut wrong) = (World::new(), 0.., Vec::new());
     for &(route, subject, body, statuses) in MATRIX {
         let may_read_hidden = READS_HIDDEN.split(' ').map(|status| status == "200");
-        for (((name, caller), expected), reads_hidden) in CALLERS.iter().zip(&world.callers).zip(statuses.split(' ')).zip(may_read_hidden) {
-            let mut check = |holds: bool, what: &str| wrong.extend((!holds).then(|| format!("{route} ({subject}), {name}: {what}")));
+        for (((name, caller), expected), reads_hidden) in
+            CALLERS.iter().zip(&world.callers).zip(statuses.split(' ')).zip(may_read_hidden)
+        {
+            let mut check = |holds: bool, what: &str| {
+                wrong.extend((!holds).then(|| format!("{route} ({subject}), {name}: {what}")))
+            };
             let audited = world.last_audit_entry();
             let answer = world.ask(caller, route, subject, body, fresh.next().unwrap());
             let text = answer.text();
@@ -262,7 +267,12 @@ fn knowing_an_id_gives_nothing() {
     assert!(!insider.want("/acme.git", &with_the_plugin).has_pack());
 
     let with_its_tombstone = insider.feed_commit();
-    let ids = [with_the_plugin, with_its_tombstone, commit_of(&format!("{HIDDEN}/versions/1.0.0")), commit_of("open/versions/2.0.0")];
+    let ids = [
+        with_the_plugin,
+        with_its_tombstone,
+        commit_of(&format!("{HIDDEN}/versions/1.0.0")),
+        commit_of("open/versions/2.0.0"),
+    ];
     let stranger = server.operator_token("other", "admin@example.com", "admin");
     let doors = [
         (&outsider, "/acme.git"),
@@ -294,7 +304,10 @@ fn only_someone_who_could_take_a_name_learns_that_it_is_taken() {
     for query in ["", "?dry_run=true", "?revise=true"] {
         let upload = |caller: &Actor, name| caller.upload(query, Plugin::new(name, "1.0.0").tar_gz());
         assert!(!upload(&publisher, HIDDEN).refused(403, "name_taken").contains("1.0.0"));
-        assert_eq!(upload(&maintainer, HIDDEN).refused(403, "forbidden"), upload(&maintainer, "free").refused(403, "forbidden"));
+        assert_eq!(
+            upload(&maintainer, HIDDEN).refused(403, "forbidden"),
+            upload(&maintainer, "free").refused(403, "forbidden")
+        );
     }
 }
 

@@ -21,7 +21,7 @@ for_each_client!(no_odd_plugin_breaks_the_feed);
 fn no_odd_plugin_breaks_the_feed(client: Client) {
     let server = Server::start();
     let ill_typed = json!({
-        "name": "ill-typed", "version": 1, "description": "NUL \u{0} \"quotes\" \\ </script> \u{2028} 🙂",
+        "name": "ill-typed", "version": 1, "description": "\u{1} \"quotes\" \\ </script> \u{2028} 🙂",
         "category": 7, "keywords": "one", "author": "Someone", "homepage": "not a url", "policy": null,
         "interface": { "displayName": ["a"], "category": { "a": 1 }, "defaultPrompt": 3, "logo": "../../etc/passwd" },
         "dependencies": {}, "agents": "./nowhere", "skills": "skills",
@@ -33,19 +33,27 @@ fn no_odd_plugin_breaks_the_feed(client: Client) {
         Plugin::new("withdrawn", "1.0.0"),
         Plugin::new("claude-helper", "1.0.0"),
         Plugin::new("not-on-windows", "1.0.0").file("what?.txt", "").file("a\\b", "").file("new\nline", ""),
-        Plugin::new("nested", "1.0.0").json(".claude-plugin/marketplace.json", json!(7)).file(".gitmodules", "[submodule \"../x\"]"),
+        Plugin::new("nested", "1.0.0")
+            .json(".claude-plugin/marketplace.json", json!(7))
+            .file(".gitmodules", "[submodule \"../x\"]"),
     ];
-    let mut names: Vec<String> =
-        odd.iter().map(|plugin| server.admin.publish_for("everyone", plugin)["name"].as_str().unwrap().into()).collect();
+    let mut names: Vec<String> = odd
+        .iter()
+        .map(|plugin| server.admin.publish_for("everyone", plugin)["name"].as_str().unwrap().into())
+        .collect();
     names.sort();
 
     let home = Home::of(&server.member("ada", &[]));
     let entries = home.clone(&server.feed_url()).codex_entries();
-    assert_eq!(entries.iter().filter(|entry| entry.starts_with("linked")).collect::<Vec<_>>(), ["linked con", "linked not-on-windows"]);
+    assert_eq!(
+        entries.iter().filter(|entry| entry.starts_with("linked")).collect::<Vec<_>>(),
+        ["linked con", "linked not-on-windows"]
+    );
     client.add_marketplace(&home, &server.feed_url());
     assert_eq!(client.available(&home), names);
     names.iter().for_each(|name| client.install(&home, name));
-    let loaded: Vec<String> = client.loaded_skills(&home).iter().map(|skill| skill.split(':').next().unwrap().into()).collect();
+    let loaded: Vec<String> =
+        client.loaded_skills(&home).iter().map(|skill| skill.split(':').next().unwrap().into()).collect();
     assert_eq!(loaded, names);
 }
 
@@ -61,7 +69,7 @@ fn claude_code_validates_the_feed_strictly() {
     let clone = home.clone(&server.feed_url());
     assert_eq!(clone.codex_entries(), ["inline far", "linked near"]);
     assert_eq!(clone.json(".claude-plugin/marketplace.json")["forceRemoveDeletedPlugins"], true);
-    Client::Claude.run(&home, &["plugin", "validate", "--strict", clone.0.to_str().unwrap()]).ok();
+    Client::Claude.run(&home, &["plugin", "validate", "--strict", clone.path.to_str().unwrap()]).ok();
 }
 
 #[test]
@@ -126,14 +134,18 @@ fn a_plugin_that_stops_loading_in_codex_gets_a_tombstone_there_alone() {
 #[test]
 fn a_revocation_on_another_server_cannot_overtake_the_record_of_a_first_fetch() {
     let server = Server::start();
-    let (ada, replica) = (server.member("ada", &[]), server.replica());
     server.admin.publish_for("everyone", &Plugin::new("notes", "1.0.0"));
+    let (ada, replica) = (server.member("ada", &[]), server.replica());
 
     // The first fetch resolves its view, and is held just as it records what it sends.
-    let mut holder = server.psql().stdin(Stdio::piped()).spawn().unwrap();
+    let holder = server.psql().stdin(Stdio::piped()).spawn().unwrap();
     writeln!(holder.stdin.as_ref().unwrap(), "begin; lock sent_plugins in share mode;").unwrap();
-    wait_until("the table is locked", || server.sql("select count(*) from pg_locks where mode = 'ShareLock' and relation is not null") == "1");
+    wait_until("the table is locked", || {
+        server.sql("select count(*) from pg_locks where mode = 'ShareLock' and relation is not null") == "1"
+    });
     thread::scope(|threads| {
+        // Dropped by a failure in here, which frees the threads that the scope waits for.
+        let mut holder = holder;
         let first_fetch = threads.spawn(|| ada.feed_commit());
         server.wait_for_blocked_queries(1);
         let revocation = threads.spawn(|| replica.admin.delete("/plugins/notes/grants/everyone").ok());
@@ -148,8 +160,8 @@ fn a_revocation_on_another_server_cannot_overtake_the_record_of_a_first_fetch() 
 #[test]
 fn a_server_with_a_stale_snapshot_resolves_a_first_fetch_again() {
     let server = Server::start();
-    let (ada, replica) = (server.member("ada", &[]), server.replica());
     server.admin.publish_for("everyone", &Plugin::new("notes", "1.0.0"));
+    let (ada, replica) = (server.member("ada", &[]), server.replica());
     server.admin.get("").ok();
     replica.admin.delete("/plugins/notes/grants/everyone").ok();
     assert_eq!(ada.offers(), NOTHING);
@@ -160,7 +172,8 @@ fn the_json_feeds_link_every_entry_and_have_an_etag() {
     let server = Server::start_with(&["--public-url", "https://plugins.example.com/"]);
     server.admin.publish(&Plugin::new("notes", "1.0.0"));
     let commit = server.admin.get("/plugins/notes/versions/1.0.0").ok()["git_commit"].take();
-    let linked = json!({ "source": "url", "url": "https://plugins.example.com/acme/plugins/notes/1.0.0.git", "sha": commit });
+    let linked =
+        json!({ "source": "url", "url": "https://plugins.example.com/acme/plugins/notes/1.0.0.git", "sha": commit });
     let paths = ["/acme/.agents/plugins/marketplace.json", "/acme/.claude-plugin/marketplace.json"];
     let again = |path, tag| send(server.admin.request(Method::GET, path).header("if-none-match", tag));
 

@@ -35,14 +35,18 @@ fn every_kind_of_clone_passes_fsck_and_changes_no_file() {
         server.admin.publish_for("everyone", &sibling(name));
     }
     let home = Home::of(&server.member("ada", &[]));
-    let repositories =
-        [(server.feed_url(), &["plugins/one/", "plugins/two/"][..]), (format!("{}/acme/plugins/one/1.0.0.git", server.origin), &[""])];
+    let repositories = [
+        (server.feed_url(), &["plugins/one/", "plugins/two/"][..]),
+        (format!("{}/acme/plugins/one/1.0.0.git", server.origin), &[""]),
+    ];
 
     for (url, folders) in repositories {
-        for (protocol, depth) in PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, &[][..]), (protocol, &["--depth=1"])]) {
+        for (protocol, depth) in
+            PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, &[][..]), (protocol, &["--depth=1"])])
+        {
             let (ran, clone) = home.try_clone(&url, &[protocol, "core.autocrlf=true"], depth);
             ran.ok();
-            let git = |arguments: &[&str]| home.git(&[&["-C", clone.0.to_str().unwrap()], arguments].concat()).ok();
+            let git = |arguments: &[&str]| home.git(&[&["-C", clone.path.to_str().unwrap()], arguments].concat()).ok();
             assert_eq!(git(&["fsck", "--strict", "--unreachable"]), "", "{protocol} {depth:?}");
             assert_eq!(git(&["rev-list", "--count", "--all"]), "1\n");
             assert_eq!(git(&["status", "--porcelain"]), "");
@@ -51,7 +55,11 @@ fn every_kind_of_clone_passes_fsck_and_changes_no_file() {
                 for (path, (content, mode)) in files {
                     let path = format!("{folder}{path}");
                     assert!(clone.read(&path) == content, "{path} changed");
-                    assert_eq!(clone.0.join(&path).metadata().unwrap().permissions().mode() & 0o100, mode & 0o100, "{path}");
+                    assert_eq!(
+                        clone.path.join(&path).metadata().unwrap().permissions().mode() & 0o100,
+                        mode & 0o100,
+                        "{path}"
+                    );
                 }
             }
         }
@@ -63,11 +71,13 @@ fn a_clone_can_fetch_the_commit_that_replaces_its_own() {
     let server = Server::start();
     let (ada, mut minor) = (server.member("ada", &[]), 0..);
     let home = Home::of(&ada);
-    for (protocol, depth) in PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, &[][..]), (protocol, &["--depth=1"])]) {
+    for (protocol, depth) in
+        PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, &[][..]), (protocol, &["--depth=1"])])
+    {
         let (ran, clone) = home.try_clone(&server.feed_url(), &[protocol], depth);
         ran.ok();
         server.admin.publish_for("everyone", &Plugin::new("notes", &format!("1.{}.0", minor.next().unwrap())));
-        let inside = ["-C", clone.0.to_str().unwrap(), "-c", protocol, "-c", "transfer.fsckObjects=true"];
+        let inside = ["-C", clone.path.to_str().unwrap(), "-c", protocol, "-c", "transfer.fsckObjects=true"];
         home.git(&[&inside[..], &["fetch"], depth].concat()).ok();
         assert_eq!(home.git(&[&inside[..], &["rev-parse", "origin/main"]].concat()).ok().trim(), ada.feed_commit());
     }
@@ -80,7 +90,8 @@ fn a_version_is_a_repository_with_the_tag_that_claude_code_looks_for() {
     let version = server.admin.get("/plugins/notes/versions/1.0.0+r.2").ok();
     let commit = version["git_commit"].as_str().unwrap();
     for protocol in PROTOCOLS {
-        let refs = Home::of(&server.admin).git(&["-c", protocol, "ls-remote", version["git_url"].as_str().unwrap()]).ok();
+        let refs =
+            Home::of(&server.admin).git(&["-c", protocol, "ls-remote", version["git_url"].as_str().unwrap()]).ok();
         assert_eq!(refs, format!("{commit}\tHEAD\n{commit}\trefs/heads/main\n{commit}\trefs/tags/notes--v1.0.0+r.2\n"));
     }
 }
@@ -139,7 +150,7 @@ fn git_shows_the_person_why_it_is_refused() {
     let server = Server::start();
     let home = Home::of(&server.admin);
     let clone = home.clone(&server.feed_url());
-    assert_contains(home.git(&["-C", clone.0.to_str().unwrap(), "push"]).failure(), "use `plugyard publish`");
+    assert_contains(home.git(&["-C", clone.path.to_str().unwrap(), "push"]).failure(), "use `plugyard publish`");
 
     let end = chrono::Utc::now() + chrono::TimeDelta::seconds(3);
     home.use_token(&server.admin.token_for("me", json!({ "name": "brief", "expires_at": end })));
@@ -153,7 +164,13 @@ fn git_shows_the_person_why_it_is_refused() {
 fn a_gzipped_request_is_read_up_to_a_limit() {
     let server = Server::start();
     let post = |body: &[u8]| {
-        send(server.admin.request(Method::POST, "/acme.git/git-upload-pack").header("content-encoding", "gzip").body(gzip(body)))
+        send(
+            server
+                .admin
+                .request(Method::POST, "/acme.git/git-upload-pack")
+                .header("content-encoding", "gzip")
+                .body(gzip(body)),
+        )
     };
     assert!(post(want(&server.admin.feed_commit()).as_bytes()).has_pack());
     assert_eq!(post(&vec![b'0'; 5 << 20]).status, 413);

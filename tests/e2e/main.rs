@@ -4,11 +4,15 @@
 mod support;
 
 mod access_matrix;
+mod archives;
 mod cli;
 mod clients;
 mod feeds;
 mod git;
 mod identity;
+mod import;
+mod inspection;
+mod portability;
 mod publishing;
 mod server;
 mod sharing;

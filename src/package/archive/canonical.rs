@@ -25,12 +25,6 @@ pub fn write(tree: &FileTree, out: impl Write) -> io::Result<Checksums> {
     Ok(Checksums { content, download })
 }
 
-pub fn content_checksum(tree: &FileTree) -> io::Result<String> {
-    let mut content = Digesting::new(io::sink());
-    write_tar(tree, &mut content)?;
-    Ok(content.finish().1)
-}
-
 fn write_tar(tree: &FileTree, out: impl Write) -> io::Result<()> {
     let mut tar = tar::Builder::new(out);
     for (path, &file) in &tree.files {

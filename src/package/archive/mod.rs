@@ -7,6 +7,8 @@ pub mod directory;
 mod links;
 mod root;
 mod tarball;
+#[cfg(test)]
+mod tests;
 mod zipfile;
 
 use std::io::{BufReader, Read, Seek};
@@ -53,6 +55,8 @@ pub fn unpack(mut archive: impl Read + Seek, spool: Spool, limits: &Limits) -> R
 
     let unpacked = links::into_copies(&root::unwrap(collector.finish()), spool, limits)?;
     for path in unpacked.tree.files.keys() {
+        // Without its wrapping folder, `wrapper/C:/file` is absolute.
+        paths::from_archive(path)?;
         limits.check_path(path)?;
         paths::check_git_accepts(path)?;
     }

@@ -82,7 +82,7 @@ pub fn redact<T: Serialize + DeserializeOwned>(report: T) -> io::Result<T> {
     Ok(serde_json::from_value(value)?)
 }
 
-pub fn redact_text(text: &str) -> String {
+fn redact_text(text: &str) -> String {
     // Lowercase and without brackets, so that a name or version that held one stays valid.
     ANY_FORMAT
         .replace_all(

@@ -6,7 +6,7 @@ use reqwest::{Method, blocking::RequestBuilder, header::HeaderMap};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Plugin, column, server::plugyard};
+use super::{PATIENCE, Plugin, column, server::plugyard};
 
 #[derive(Clone)]
 pub struct Actor {
@@ -26,7 +26,11 @@ pub struct Answer {
 
 impl Actor {
     pub fn new(origin: &str, workspace: &str, email: &str, token: &str) -> Self {
-        let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(None).pool_max_idle_per_host(0);
+        let http = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(PATIENCE)
+            .pool_max_idle_per_host(0);
         let http = http.redirect(reqwest::redirect::Policy::none()).build().unwrap();
         Self { email: email.into(), token: token.into(), origin: origin.into(), workspace: workspace.into(), http }
     }
@@ -152,7 +156,11 @@ pub fn want(commit: &str) -> String {
 
 pub fn send(request: RequestBuilder) -> Answer {
     let response = request.send().unwrap();
-    Answer { status: response.status().as_u16(), headers: response.headers().clone(), body: response.bytes().unwrap().into() }
+    Answer {
+        status: response.status().as_u16(),
+        headers: response.headers().clone(),
+        body: response.bytes().unwrap().into(),
+    }
 }
 
 impl Answer {

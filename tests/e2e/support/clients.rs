@@ -1,11 +1,16 @@
 //! The real clients, from the pinned copies in `tests/clients`.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Home, Ran, column, run};
+use super::{Home, Ran, column, model, run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Client {
@@ -39,22 +44,28 @@ macro_rules! for_each_client {
     )*};
 }
 
+pub fn node_modules() -> PathBuf {
+    let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/node_modules");
+    assert!(modules.exists(), "the pinned clients are missing; scripts/test installs them");
+    modules
+}
+
 impl Client {
-    pub fn command(self, home: &Home) -> Command {
-        let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/node_modules");
-        assert!(modules.exists(), "the pinned clients are missing; scripts/test installs them");
-        let package = match self {
-            Self::Codex => "codex-current",
-            Self::OldestCodex => "codex-oldest",
+    pub fn program(self) -> PathBuf {
+        let modules = node_modules();
+        match self {
+            Self::Codex => modules.join("codex-current/bin/codex.js"),
+            Self::OldestCodex => modules.join("codex-oldest/bin/codex.js"),
             Self::Claude => {
                 // npm has installed only the builds for this platform; glibc's sorts before musl's.
                 let builds = fs::read_dir(modules.join("@anthropic-ai")).unwrap().map(|build| build.unwrap().path());
-                return home.command(builds.min().unwrap().join("claude"));
+                builds.min().unwrap().join("claude")
             }
-        };
-        let mut command = home.command("node");
-        command.arg(modules.join(package).join("bin/codex.js"));
-        command
+        }
+    }
+
+    pub fn command(self, home: &Home) -> Command {
+        home.command(self.program())
     }
 
     pub fn run(self, home: &Home, arguments: &[&str]) -> Ran {
@@ -90,7 +101,10 @@ impl Client {
     /// What `acme` offers that is not installed.
     pub fn available(self, home: &Home) -> Vec<String> {
         let listed = self.run(home, &["plugin", "list", "--available", "--json"]).json();
-        column(&listed["available"], "pluginId").iter().filter_map(|id| Some(id.strip_suffix("@acme")?.into())).collect()
+        column(&listed["available"], "pluginId")
+            .iter()
+            .filter_map(|id| Some(id.strip_suffix("@acme")?.into()))
+            .collect()
     }
 
     /// The plugins' skills that the model is told about, as `PLUGIN:SKILL`. A plugin list can hide one that loads.
@@ -120,5 +134,48 @@ impl Client {
         let lines = self.run(home, &["-p", "/usage", "--output-format", "stream-json", "--verbose"]).ok();
         let mut events = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         events.find(|event| event["subtype"] == "init").unwrap()
+    }
+
+    /// Starts a session as a user does, with its hooks and MCP servers.
+    pub fn run_a_turn(self, home: &Home) {
+        if self == Self::Claude {
+            let servers = column(&self.start(home)["mcp_servers"], "status");
+            return assert!(servers.iter().all(|status| status == "connected"), "{servers:?}");
+        }
+        let provider =
+            format!("model_providers.own={{name='own', base_url='{}', wire_api='responses'}}", model::start());
+        self.run(home, &["exec", "--skip-git-repo-check", "-c", &provider, "-c", "model_provider=own", "hi"]).ok();
+    }
+
+    /// Approves every hook that Codex has found, as its `/hooks` screen does. Returns how many there are.
+    pub fn approve_hooks(self, home: &Home) -> usize {
+        let mut command = self.command(home);
+        let mut server = command
+            .arg("app-server")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        let mut call = |method: &str, params: Value| {
+            writeln!(server.stdin.as_ref().unwrap(), "{}", json!({ "id": method, "method": method, "params": params }))
+                .unwrap();
+            let mut messages = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+            let mut answer = messages.find(|message| message["id"] == method).unwrap();
+            assert_eq!(answer["error"], Value::Null);
+            answer["result"].take()
+        };
+        call("initialize", json!({ "clientInfo": { "name": "test", "version": "1" } }));
+        let found = call("hooks/list", json!({ "cwds": [home.project()] }))["data"][0].take();
+        assert_eq!(found["warnings"], json!([]));
+        let hashes = column(&found["hooks"], "currentHash").into_iter().map(|hash| json!({ "trusted_hash": hash }));
+        let trust: serde_json::Map<_, _> = column(&found["hooks"], "key").into_iter().zip(hashes).collect();
+        call(
+            "config/batchWrite",
+            json!({ "edits": [{ "keyPath": "hooks.state", "mergeStrategy": "upsert", "value": trust }] }),
+        );
+        server.wait().unwrap();
+        trust.len()
     }
 }

@@ -6,6 +6,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Arc,
 };
 
 use serde_json::Value;
@@ -13,15 +14,18 @@ use tempfile::TempDir;
 
 use super::{Actor, Ran, run};
 
-pub struct Home(TempDir);
+pub struct Home(Arc<TempDir>);
 
-/// A clone of a feed.
-pub struct Checkout(pub PathBuf);
+/// A clone of a feed, which keeps its home from being deleted.
+pub struct Checkout {
+    pub path: PathBuf,
+    _home: Arc<TempDir>,
+}
 
 impl Home {
     pub fn new() -> Self {
         // Codex behaves differently under /tmp.
-        let home = Self(tempfile::Builder::new().prefix("plugyard home ").tempdir_in("/var/tmp").unwrap());
+        let home = Self(tempfile::Builder::new().prefix("plugyard home ").tempdir_in("/var/tmp").unwrap().into());
         for folder in [".codex", "project"] {
             fs::create_dir(home.path().join(folder)).unwrap();
         }
@@ -68,7 +72,7 @@ impl Home {
         let folder = tempfile::tempdir_in(self.path()).unwrap().keep();
         let mut git = self.command("git");
         git.args(["transfer.fsckObjects=true"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
-        (run(git.arg("clone").args(flags).arg(url).arg(&folder)), Checkout(folder))
+        (run(git.arg("clone").args(flags).arg(url).arg(&folder)), Checkout { path: folder, _home: self.0.clone() })
     }
 
     #[track_caller]
@@ -82,7 +86,7 @@ impl Home {
 impl Checkout {
     #[track_caller]
     pub fn read(&self, path: &str) -> Vec<u8> {
-        fs::read(self.0.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+        fs::read(self.path.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
     #[track_caller]

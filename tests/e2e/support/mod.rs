@@ -1,6 +1,7 @@
 pub mod api;
 pub mod clients;
 pub mod home;
+mod model;
 pub mod plugin;
 pub mod relay;
 pub mod server;
@@ -50,12 +51,14 @@ impl Ran {
     }
 }
 
-/// The limit only keeps a broken test from hanging.
+/// It only keeps a broken test from hanging.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         sleep(Duration::from_millis(30));
     }
 }

@@ -14,6 +14,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 pub const CODEX_MANIFEST: &str = ".codex-plugin/plugin.json";
 pub const CLAUDE_MANIFEST: &str = ".claude-plugin/plugin.json";
+pub const ROOT_SCHEMA: &str = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json";
 
 #[derive(Clone, Default)]
 pub struct Plugin {
@@ -23,7 +24,9 @@ pub struct Plugin {
 }
 
 pub fn skill_text(name: &str) -> String {
-    format!("---\nname: {name}\ndescription: Use when the user asks for help with {name} in a repository.\n---\nDo it well.\n")
+    format!(
+        "---\nname: {name}\ndescription: Use when the user asks for help with {name} in a repository.\n---\nDo it well.\n"
+    )
 }
 
 /// Bytes that do not compress, the same for the same seed.
@@ -60,6 +63,32 @@ impl Plugin {
     pub fn link(mut self, path: &str, target: &str) -> Self {
         self.links.insert(path.into(), target.into());
         self
+    }
+
+    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
+        Self { files: self.files.iter().map(|(path, file)| (rename(path), file.clone())).collect(), ..self.clone() }
+    }
+
+    pub fn under(&self, folder: &str) -> Self {
+        self.renamed(|path| format!("{folder}/{path}"))
+    }
+
+    /// With the text of every file changed.
+    pub fn edited(mut self, edit: impl Fn(&str) -> Vec<u8>) -> Self {
+        self.files.values_mut().for_each(|(content, _)| *content = edit(str::from_utf8(content).unwrap()));
+        self
+    }
+
+    /// As Explorer (`/`) or PowerShell 5 (`\`) writes it: with no Unix modes.
+    pub fn windows_zip(&self, separator: &str) -> Vec<u8> {
+        let mut zip = self.renamed(|path| path.replace('/', separator)).zip();
+        let records: Vec<usize> = (0..zip.len()).filter(|&at| zip[at..].starts_with(b"PK\x01\x02")).collect();
+        for record in records {
+            // The system that made it, and the attributes.
+            zip[record + 5] = 0;
+            zip[record + 38..record + 42].copy_from_slice(&[0x20, 0, 0, 0]);
+        }
+        zip
     }
 
     pub fn tar(&self) -> Vec<u8> {
@@ -106,7 +135,14 @@ impl Plugin {
 }
 
 /// Writes the path as it is, which the library's own way refuses for an unsafe one.
-pub fn append(tar: &mut tar::Builder<Vec<u8>>, path: &str, kind: tar::EntryType, mode: u32, content: &[u8], target: &str) {
+pub fn append(
+    tar: &mut tar::Builder<Vec<u8>>,
+    path: &str,
+    kind: tar::EntryType,
+    mode: u32,
+    content: &[u8],
+    target: &str,
+) {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);

@@ -77,7 +77,8 @@ impl Server {
         let logged = fs::read_to_string(log.path()).unwrap();
         assert!(has_started, "the server did not start:\n{logged}");
         let line = logged.lines().find(|line| line.contains(r#""message":"listening""#)).unwrap();
-        let origin = format!("http://{}", serde_json::from_str::<serde_json::Value>(line).unwrap()["address"].as_str().unwrap());
+        let origin =
+            format!("http://{}", serde_json::from_str::<serde_json::Value>(line).unwrap()["address"].as_str().unwrap());
         let admin = Actor::new(&origin, "acme", "admin@example.com", admin_token);
         Self { origin, admin, stdout, process, log, folder }
     }
@@ -119,6 +120,12 @@ impl Server {
     pub fn stored_files(&self) -> Vec<PathBuf> {
         let folders = ["objects", "scratch"].map(|folder| self.data_dir().join(folder));
         folders.iter().flat_map(|folder| files_under(folder)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_is_published(&self) {
+        assert_eq!(self.sql("select count(*) from plugins"), "0");
+        assert_eq!(self.stored_files(), [] as [PathBuf; 0]);
     }
 
     /// `None` once Postgres has stopped cleanly.
