@@ -85,7 +85,10 @@ fn stays_inside(path: &str) -> bool {
 fn the_content_checksum_is_the_one_that_databases_hold() {
     let entries =
         [("a.md".into(), Entry::File(b"one\n".into(), 0o644)), ("bin/é".into(), Entry::File(b"".into(), 0o755))];
-    assert_eq!(content_of(tar_of(&entries.into())).unwrap(), "65882ac3216262201e5ee4194a737276f4c45640253e818b2e7fd3dafd834c95");
+    assert_eq!(
+        content_of(tar_of(&entries.into())).unwrap(),
+        "65882ac3216262201e5ee4194a737276f4c45640253e818b2e7fd3dafd834c95"
+    );
 }
 
 proptest! {
