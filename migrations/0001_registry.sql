@@ -91,6 +91,12 @@ create table versions (
     -- Parts of the report, apart, so that lists and feeds need not read all of it.
     about             jsonb not null,
     mcp_servers       text[] not null,
+    icon              text,
+    skill_count       integer not null,
+    -- In lowercase.
+    category          text,
+    runs_code         boolean not null,
+    search            tsvector not null default '',
     report            jsonb not null,
     origin            text,
     origin_commit     text,
@@ -99,6 +105,17 @@ create table versions (
     unique (plugin_id, number_key),
     unique (plugin_id, id)
 );
+
+create index versions_by_word on versions using gin (search);
+
+-- Every word in `versions.search`, for finding the one that a typo meant.
+create table search_words (
+    workspace_id bigint not null references workspaces,
+    word         text not null,
+    primary key (workspace_id, word)
+);
+create extension if not exists pg_trgm;
+create index search_words_by_trigram on search_words using gin (word gin_trgm_ops);
 
 -- A channel is its history; the last move is where it points.
 create table channel_moves (

@@ -47,3 +47,12 @@ need_postgres() {
   postgres_bin >/dev/null || install_packages "Postgres 15 or later (on macOS: brew install postgresql@17)" postgresql
   postgres_bin >/dev/null || fail "this system's Postgres is too old; install 15 or later (https://www.postgresql.org/download/)"
 }
+
+# need_node_packages FOLDER: exactly those of its lock file, inside the checkout, with their install scripts off.
+need_node_packages() {
+  { has node && has npm; } || install_packages "Node.js 20 or later, with npm" nodejs npm
+  if ! cmp -s "$1/package-lock.json" "$1/node_modules/.installed"; then
+    npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
+    cp "$1/package-lock.json" "$1/node_modules/.installed"
+  fi
+}

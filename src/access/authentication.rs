@@ -57,7 +57,7 @@ impl Standing {
                 end.to_rfc3339_opts(SecondsFormat::Secs, true)
             )));
         }
-        Ok(Self::Active(Caller { snapshot, identity: Identity::Member { member, token }, now }))
+        Ok(Self::Active(Caller::new(snapshot, Identity::Member { member, token }, now)))
     }
 
     pub fn snapshot(&self) -> &Arc<Snapshot> {
@@ -72,9 +72,11 @@ impl Standing {
         let token = match self {
             Self::Lapsed(lapse) => &lapse.token,
             Self::Active(Caller { identity: Identity::Member { token, .. }, .. }) => token,
-            Self::Active(caller) => {
-                return Ok(Self::Active(Caller { snapshot, identity: caller.identity.clone(), now }));
+            Self::Active(Caller { identity: Identity::SignedIn(member), .. }) => {
+                let caller = Caller::signed_in(snapshot, member.id).ok_or_else(deactivated)?;
+                return Ok(Self::Active(Caller { now, ..caller }));
             }
+            Self::Active(caller) => return Ok(Self::Active(Caller::new(snapshot, caller.identity.clone(), now))),
         };
         let token = snapshot.tokens.get(&token.hash).cloned().ok_or_else(Credential::missing)?;
         Self::of(snapshot, token, now)
@@ -93,9 +95,13 @@ impl Lapse {
         if self.snapshot.members[&self.token.member].is_active() {
             Code::TokenRevoked.because("This token was revoked. Use another, or ask an admin for a new one.")
         } else {
-            Code::MemberDeactivated.because("This account is deactivated. Ask an admin of the workspace.")
+            deactivated()
         }
     }
+}
+
+fn deactivated() -> Error {
+    Code::MemberDeactivated.because("This account is deactivated. Ask an admin of the workspace.")
 }
 
 impl Snapshots {
@@ -108,7 +114,9 @@ impl Snapshots {
         let hash = token_hash(secret.trim());
         let find = |snapshot: Option<Arc<Snapshot>>| {
             let token = snapshot.as_ref()?.tokens.get(&hash)?.clone();
-            Some(Standing::of(snapshot?, token, Utc::now()))
+            let now = Utc::now();
+            self.token_use.note(token.id, now);
+            Some(Standing::of(snapshot?, token, now))
         };
         if let Some(standing) = find(snapshot) {
             return standing;

@@ -15,7 +15,7 @@ use std::{
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{load, model::Snapshot};
+use super::{load, model::Snapshot, token_use::TokenUse};
 use crate::{
     package::name::is_slug,
     platform::error::{Error, Result},
@@ -26,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Snapshots {
     pub db: PgPool,
+    pub token_use: TokenUse,
     slots: RwLock<HashMap<String, Arc<Slot>>>,
 }
 
@@ -52,7 +53,7 @@ impl Slot {
 
 impl Snapshots {
     pub fn new(db: PgPool) -> Self {
-        Self { db, slots: RwLock::default() }
+        Self { db, token_use: TokenUse::default(), slots: RwLock::default() }
     }
 
     /// `None` if there is no such workspace.
@@ -72,7 +73,8 @@ impl Snapshots {
         tokio::time::timeout(PATIENCE, refresh).await.map_err(|timeout| Error::unavailable("database", timeout))?
     }
 
-    pub(super) async fn reread(&self, workspace: &str) -> Result<Option<Arc<Snapshot>>> {
+    /// For when a second of delay would be wrong, as with a member that another server has just added.
+    pub async fn reread(&self, workspace: &str) -> Result<Option<Arc<Snapshot>>> {
         if !is_slug(workspace) {
             return Ok(None);
         }

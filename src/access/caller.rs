@@ -5,7 +5,8 @@ use std::{fmt, sync::Arc};
 use chrono::{DateTime, Utc};
 
 use super::{
-    model::{Member, Plugin, Role, Snapshot, Token, Version},
+    impact::Rehearsal,
+    model::{Member, MemberId, Plugin, Role, Snapshot, Token, Version},
     resolver::Resolver,
 };
 use crate::{
@@ -18,6 +19,7 @@ pub struct Caller {
     pub snapshot: Arc<Snapshot>,
     pub(super) identity: Identity,
     pub now: DateTime<Utc>,
+    pub(super) rehearsal: Option<Rehearsal>,
 }
 
 #[derive(Clone)]
@@ -29,6 +31,8 @@ pub(super) enum Identity {
         member: Arc<Member>,
         token: Arc<Token>,
     },
+    /// Someone who has shown who they are in a browser. They may do all that their role allows.
+    SignedIn(Arc<Member>),
 }
 
 /// What is hidden answers exactly as what is absent does.
@@ -37,26 +41,33 @@ pub fn not_found(what: impl fmt::Display) -> Error {
 }
 
 impl Caller {
+    pub(super) fn new(snapshot: Arc<Snapshot>, identity: Identity, now: DateTime<Utc>) -> Self {
+        Self { snapshot, identity, now, rehearsal: None }
+    }
+
     pub fn anonymous(snapshot: Arc<Snapshot>) -> Self {
-        Self { snapshot, identity: Identity::Anonymous, now: Utc::now() }
+        Self::new(snapshot, Identity::Anonymous, Utc::now())
     }
 
     pub fn operator(snapshot: Arc<Snapshot>) -> Self {
-        Self { snapshot, identity: Identity::Operator, now: Utc::now() }
+        Self::new(snapshot, Identity::Operator, Utc::now())
+    }
+
+    /// `None` unless the member is an active one of this workspace.
+    pub fn signed_in(snapshot: Arc<Snapshot>, member: MemberId) -> Option<Self> {
+        let member = snapshot.members.get(&member).filter(|member| member.is_active())?.clone();
+        Some(Self::new(snapshot, Identity::SignedIn(member), Utc::now()))
     }
 
     pub fn member(&self) -> Option<&Arc<Member>> {
         match &self.identity {
-            Identity::Member { member, .. } => Some(member),
+            Identity::Member { member, .. } | Identity::SignedIn(member) => Some(member),
             Identity::Anonymous | Identity::Operator => None,
         }
     }
 
     pub fn token(&self) -> Option<&Arc<Token>> {
-        match &self.identity {
-            Identity::Member { token, .. } => Some(token),
-            Identity::Anonymous | Identity::Operator => None,
-        }
+        if let Identity::Member { token, .. } = &self.identity { Some(token) } else { None }
     }
 
     pub fn is_operator(&self) -> bool {

@@ -10,7 +10,9 @@ use tokio::sync::OwnedMutexGuard;
 use super::{
     Caller, Snapshots, Standing,
     caller::not_found,
-    model::{Snapshot, Workspace},
+    impact::Rehearsal,
+    load,
+    model::{Member, Snapshot, Workspace},
     permission::Proof,
 };
 use crate::platform::error::Result;
@@ -21,6 +23,7 @@ pub struct Change<'a> {
     transaction: Transaction<'static, Postgres>,
     /// The caller as things stand under the lock.
     pub caller: Caller,
+    rehearsal: Option<Rehearsal>,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -59,11 +62,12 @@ impl<'a> Change<'a> {
     ) -> Result<(Self, P)> {
         permit(caller)?;
         let workspace = &caller.snapshot.workspace;
+        let rehearsal = caller.rehearsal.clone();
         let turn = snapshots.turn_to_write(&workspace.name).await;
         let (transaction, snapshot) = lock_workspace(snapshots, workspace, Lock::Exclusive).await?;
         let caller = Standing::Active(caller.clone()).again(snapshot, Utc::now())?.active()?;
         let proof = permit(&caller)?;
-        Ok((Self { snapshots, transaction, caller, _turn: turn }, proof))
+        Ok((Self { snapshots, transaction, caller, rehearsal, _turn: turn }, proof))
     }
 
     pub fn db(&mut self) -> &mut PgConnection {
@@ -80,26 +84,66 @@ impl<'a> Change<'a> {
     }
 
     /// `action` is a stable code such as `grant.put`; `subject` is the plugin, member or group.
-    pub async fn commit(mut self, action: &str, subject: &str, details: Value) -> Result<()> {
-        let (snapshot, revision) = (self.snapshot(), self.revision());
-        let member = self.caller.member();
+    pub async fn commit(self, action: &str, subject: &str, details: Value) -> Result<()> {
+        self.commit_all(vec![Event::new(action, subject, details)]).await
+    }
+
+    /// For a change of several steps. With no event, nothing is changed.
+    pub async fn commit_all(mut self, events: Vec<Event>) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let (before, revision) = (self.snapshot(), self.revision());
+        let workspace = &before.workspace;
+        for event in events {
+            event.write(&mut self.transaction, &self.caller).await?;
+        }
+        sqlx::query!("update workspaces set revision = $2 where id = $1", workspace.id.0, revision)
+            .execute(self.db())
+            .await?;
+        if let Some(rehearsal) = self.rehearsal.take() {
+            let changed = load::workspace(self.db(), &workspace.name).await?.expect("it is locked");
+            rehearsal.keep(before.clone(), load::snapshot(self.db(), changed).await?);
+            return Ok(self.transaction.rollback().await?);
+        }
+        self.transaction.commit().await?;
+        self.snapshots.note_written(&workspace.name, revision);
+        Ok(())
+    }
+}
+
+/// An audit entry to be.
+pub struct Event {
+    action: String,
+    subject: String,
+    details: Value,
+}
+
+impl Event {
+    pub fn new(action: &str, subject: &str, details: Value) -> Self {
+        Self { action: action.into(), subject: subject.into(), details }
+    }
+
+    pub fn about(member: &Member, action: &str, details: Value) -> Self {
+        Self::new(action, &format!("member:{}", member.email), details)
+    }
+
+    /// Directly only for what changes nobody's access, such as a sign-in, and so raises no revision.
+    pub async fn write(self, db: &mut PgConnection, caller: &Caller) -> Result<()> {
+        let member = caller.member();
         sqlx::query!(
-            "with raised as (update workspaces set revision = $2 where id = $1)
-             insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
-             values ($1, $3, $4, $5, $6, $7, $8)",
-            snapshot.workspace.id.0,
-            revision,
+            "insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
+             values ($1, $2, $3, $4, $5, $6, $7)",
+            caller.snapshot.workspace.id.0,
             member.map(|member| member.id.0),
             member.map_or("operator", |member| &member.email),
-            self.caller.token().map(|token| token.id.0),
-            action,
-            subject,
-            details,
+            caller.token().map(|token| token.id.0),
+            self.action,
+            self.subject,
+            self.details,
         )
-        .execute(&mut *self.transaction)
+        .execute(db)
         .await?;
-        self.transaction.commit().await?;
-        self.snapshots.note_written(&snapshot.workspace.name, revision);
         Ok(())
     }
 }

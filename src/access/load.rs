@@ -123,7 +123,8 @@ impl Plugins {
     async fn add_versions(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
         let rows = sqlx::query!(
             r#"select v.id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, tree_id,
-                      commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude
+                      commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude,
+                      category, runs_code
                from versions v join plugins p on p.id = plugin_id where workspace_id = $1"#,
             workspace.0
         )
@@ -143,6 +144,8 @@ impl Plugins {
                 bytes: row.served_bytes as u64,
                 can_inline: row.can_inline,
                 offered_to: PerClient { codex: row.offered_to_codex, claude: row.offered_to_claude },
+                category: row.category,
+                runs_code: row.runs_code,
             });
             self.versions.insert(row.id, version.clone());
             self.plugin(row.plugin_id).versions.push(version);

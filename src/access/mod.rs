@@ -7,10 +7,12 @@ mod authentication;
 mod cache;
 mod caller;
 mod change;
+pub mod impact;
 mod load;
 pub mod model;
 pub mod permission;
 pub mod resolver;
+mod token_use;
 
 use std::path::PathBuf;
 
@@ -20,7 +22,7 @@ pub use self::{
     authentication::{Credential, Lapse, Standing, token_hash, token_secret},
     cache::Snapshots,
     caller::{Caller, not_found},
-    change::{Change, Lock, lock_workspace},
+    change::{Change, Event, Lock, lock_workspace},
     model::Snapshot,
 };
 use crate::{

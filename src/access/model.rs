@@ -107,7 +107,7 @@ pub struct Token {
     pub revoked_revision: Option<i64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Plugin {
     pub id: PluginId,
     pub name: PluginName,
@@ -135,7 +135,7 @@ pub enum VersionState {
     Recalled,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub id: VersionId,
     pub number: VersionNumber,
@@ -149,6 +149,9 @@ pub struct Version {
     /// False where Windows could not check it out, which would break the feed there.
     pub can_inline: bool,
     pub offered_to: PerClient<bool>,
+    /// In lowercase.
+    pub category: Option<String>,
+    pub runs_code: bool,
 }
 
 impl Version {
@@ -182,19 +185,25 @@ impl Audience {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Channel(String),
     Pin(Arc<Version>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Grant {
     pub audience: Audience,
     pub target: Target,
     pub is_default: bool,
     pub expires_at: Option<DateTime<Utc>>,
     pub made_by_admin: bool,
+}
+
+impl Grant {
+    pub fn is_current(&self, now: DateTime<Utc>) -> bool {
+        self.expires_at.is_none_or(|end| end > now)
+    }
 }
 
 impl Snapshot {

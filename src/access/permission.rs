@@ -74,7 +74,7 @@ impl Caller {
     pub fn scope(&self) -> Scope {
         match self.token() {
             Some(token) => token.scope,
-            None if self.is_operator() => Scope::Admin,
+            None if self.is_operator() || self.member().is_some() => Scope::Admin,
             None => Scope::Install,
         }
     }

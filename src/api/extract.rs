@@ -20,7 +20,7 @@ use crate::{
 };
 
 const LARGEST_JSON: usize = 64 << 10;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// A Bearer token, or the password of Basic. A URL that holds only `TOKEN@` sends it as the user's name.
 pub fn credential(headers: &HeaderMap) -> Credential {

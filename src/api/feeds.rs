@@ -50,7 +50,7 @@ async fn document(app: &App, workspace: &str, headers: &HeaderMap, client: Clien
     let tag = format!("\"{}\"", feed.commit);
     let known = headers.get(header::IF_NONE_MATCH).and_then(|tags| tags.to_str().ok());
     let is_known = known.is_some_and(|known| known.contains(&tag));
-    let validators = [(header::ETAG, tag), (header::VARY, "Authorization".into())];
+    let validators = [(header::ETAG, tag), (header::VARY, "Authorization, Accept".into())];
     if is_known {
         return Ok((StatusCode::NOT_MODIFIED, validators).into_response());
     }

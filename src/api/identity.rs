@@ -2,17 +2,22 @@
 
 use axum::{
     Json,
+    body::Body,
     extract::{Path, Query, State},
     http::{StatusCode, header},
     response::IntoResponse,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Addition, App, Removal, extract::JsonBody};
+use super::{
+    Addition, App, Removal,
+    extract::{self, JsonBody},
+};
 use crate::{
     access::Caller,
     audit::{self, AuditEntry, AuditFilter},
     identity::{
+        connect,
         groups::{self, GroupUpdate, GroupView},
         members::{self, MemberUpdate, MemberView, NewMember},
         tokens::{self, CreatedToken, NewToken, TokenView},
@@ -32,6 +37,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(show_member, update_member, deactivate_member))
         .routes(routes!(list_tokens, create_token))
         .routes(routes!(revoke_token))
+        .routes(routes!(redeem_code))
         .routes(routes!(list_groups))
         .routes(routes!(show_group, create_group, rename_group, delete_group))
         .routes(routes!(add_to_group, remove_from_group))
@@ -133,6 +139,17 @@ async fn create_token(
 ) -> Result<impl IntoResponse> {
     let token = tokens::create(&app.registry.snapshots, &caller, &email, new).await?;
     Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(token)))
+}
+
+/// Exchange a code from the Connect page for an install token
+///
+/// The body is the code, and the answer is the token, both as plain text.
+#[utoipa::path(post, path = "/connect", tag = "tokens", security(()), request_body(content = String, content_type = "text/plain"),
+    responses((status = CREATED, body = String, content_type = "text/plain")))]
+async fn redeem_code(State(app): State<App>, Path(ws): Path<String>, body: Body) -> Result<impl IntoResponse> {
+    let code = extract::small_body(body, 1024).await?;
+    let created = connect::redeem(&app.registry.snapshots, &ws, &String::from_utf8_lossy(&code)).await?;
+    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], created.token))
 }
 
 /// Revoke a token, which withdraws the plugins of the machine that has it

@@ -1,13 +1,13 @@
 //! The HTTP routes. A handler parses, calls one operation and renders.
 
-mod extract;
+pub mod extract;
 mod feeds;
 mod git;
 mod health;
 mod identity;
-mod openapi;
+pub mod openapi;
 mod plugins;
-mod problem;
+pub mod problem;
 mod sharing;
 
 use std::sync::Arc;
@@ -46,16 +46,24 @@ pub struct Removal {
 }
 
 /// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
-pub fn router(app: App) -> Router {
+fn described_routes() -> OpenApiRouter<App> {
     let workspace = identity::routes().merge(plugins::routes()).merge(sharing::routes());
-    let routes = OpenApiRouter::new()
+    OpenApiRouter::new()
         .nest("/api/v1/workspaces/{ws}", workspace)
         .merge(health::routes())
         .merge(feeds::routes())
+        .merge(openapi::routes())
         .layer(middleware::map_response(problem::from_rejection))
-        .merge(git::routes());
-    openapi::serve(routes)
-        .fallback(problem::no_such_route)
+        .merge(git::routes())
+}
+
+pub fn routes() -> Router<App> {
+    Router::from(described_routes()).fallback(problem::no_such_route)
+}
+
+/// Adds what every answer has, a page's too.
+pub fn finish(routes: Router<App>, app: App) -> Router {
+    routes
         .layer(CatchPanicLayer::new())
         .layer(SetResponseHeaderLayer::if_not_present(
             header::CACHE_CONTROL,

@@ -1,7 +1,9 @@
 //! The API's description, made from the handlers.
 
-use axum::{Extension, Router, http::header, response::IntoResponse};
-use bytes::Bytes;
+use std::sync::LazyLock;
+
+use axum::Json;
+use serde_json::Value;
 use utoipa::{
     OpenApi,
     openapi::{
@@ -21,21 +23,20 @@ use super::{App, Problem};
 )]
 struct Outline;
 
-#[derive(Clone)]
-struct Document(Bytes);
-
-/// Adds the route that serves the description of all routes.
-pub fn serve(routes: OpenApiRouter<App>) -> Router<App> {
-    let all = OpenApiRouter::with_openapi(Outline::openapi()).merge(routes).routes(routes!(describe));
-    let (router, mut description) = all.split_for_parts();
+pub static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
+    let mut description = Outline::openapi().merge_from(super::described_routes().into_openapi());
     complete(&mut description);
-    router.layer(Extension(Document(description.to_json().expect("it holds only JSON").into())))
+    serde_json::to_value(description).expect("it holds only JSON")
+});
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(describe))
 }
 
 /// This description
 #[utoipa::path(get, path = "/api/openapi.json", tag = "server", security(()), responses((status = OK, body = Object)))]
-async fn describe(Extension(Document(json)): Extension<Document>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], json)
+async fn describe() -> Json<&'static Value> {
+    Json(&DESCRIPTION)
 }
 
 /// Adds what is the same for every operation: the token, the path's parameters and the errors.

@@ -5,7 +5,7 @@ use axum::{
     body::Body,
     extract::{Path, Query, State, rejection::QueryRejection},
     http::{HeaderMap, StatusCode, header},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -20,8 +20,11 @@ use crate::{
     catalog::{
         browse::{self, PluginSummary, PluginView, VersionView},
         channels::{self, ChannelMove, ChannelTarget},
+        diff::{self, Diff, DiffOptions},
         publish::{self, Outcome, Publication, PublishOptions},
-        stored, upload,
+        search::Search,
+        stored::{self, Archive},
+        upload,
     },
     platform::{
         error::{Code, Error, Result},
@@ -34,6 +37,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_plugins, publish_version))
         .routes(routes!(show_plugin))
         .routes(routes!(show_version))
+        .routes(routes!(show_diff))
         .routes(routes!(download_archive))
         .routes(routes!(set_channel))
 }
@@ -67,13 +71,6 @@ async fn publish_version(
     Ok((status, Json(publication)))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Search {
-    /// Words that the name, description or keywords must hold.
-    q: Option<String>,
-}
-
 /// List or search the plugins that the caller may see
 #[utoipa::path(get, path = "/plugins", tag = "plugins", params(Search, Paging),
     responses((status = OK, body = Page<PluginSummary>)))]
@@ -83,7 +80,7 @@ async fn list_plugins(
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<PluginSummary>>> {
-    browse::list(&app.registry.db, &caller, search.q.as_deref().unwrap_or(""), &paging).await.map(Json)
+    browse::list(&app.registry.db, &caller, &search, &paging).await.map(Json)
 }
 
 /// A plugin, with its versions and channels
@@ -115,6 +112,18 @@ async fn show_version(
     browse::version(&app.registry, &caller, &name, &version, comparison.since.as_deref()).await.map(Json)
 }
 
+/// How a version differs from another, in powers and line by line
+#[utoipa::path(get, path = "/plugins/{name}/versions/{version}/diff", tag = "plugins", params(DiffOptions),
+    responses((status = OK, body = Diff)))]
+async fn show_diff(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, version)): Path<(String, String, String)>,
+    Query(options): Query<DiffOptions>,
+) -> Result<Json<Diff>> {
+    diff::between(&app.registry, &caller, &name, &version, &options).await.map(Json)
+}
+
 /// The author's files, as a .tar.gz
 #[utoipa::path(get, path = "/plugins/{name}/versions/{version}/archive", tag = "plugins",
     responses((status = OK, content_type = "application/gzip")))]
@@ -122,15 +131,20 @@ async fn download_archive(
     State(app): State<App>,
     caller: Caller,
     Path((_, name, version)): Path<(String, String, String)>,
-) -> Result<impl IntoResponse> {
-    let archive = stored::archive(&app.registry, &caller, &name, &version).await?;
-    let headers = [
-        (header::CONTENT_TYPE, "application/gzip".to_owned()),
-        (header::CONTENT_LENGTH, archive.size.to_string()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", archive.file_name)),
-        (header::ETAG, format!("\"{}\"", archive.sha256)),
-    ];
-    Ok((headers, Body::from_stream(archive.content)))
+) -> Result<Archive> {
+    stored::archive(&app.registry, &caller, &name, &version).await
+}
+
+impl IntoResponse for Archive {
+    fn into_response(self) -> Response {
+        let headers = [
+            (header::CONTENT_TYPE, "application/gzip".to_owned()),
+            (header::CONTENT_LENGTH, self.size.to_string()),
+            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.file_name)),
+            (header::ETAG, format!("\"{}\"", self.sha256)),
+        ];
+        (headers, Body::from_stream(self.content)).into_response()
+    }
 }
 
 /// Point a channel at a version, to promote or roll back

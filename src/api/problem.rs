@@ -1,7 +1,7 @@
 //! Errors as RFC 9457 problem documents.
 
 use axum::{
-    Json,
+    Extension, Json,
     body::to_bytes,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
@@ -47,7 +47,9 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        with_status(self.status, ([(header::CONTENT_TYPE, MEDIA_TYPE)], Json(Problem::from(self))))
+        // The error rides along, for the pages to show it in their own way.
+        let problem = Json(Problem::from(self.clone()));
+        with_status(self.status, ([(header::CONTENT_TYPE, MEDIA_TYPE)], Extension(self), problem))
     }
 }
 
@@ -65,9 +67,10 @@ pub fn with_status(status: StatusCode, body: impl IntoResponse) -> Response {
 
 /// Gives the framework's own refusals, which are plain text, the form of all others.
 pub async fn from_rejection(response: Response) -> Response {
-    let is_problem = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE);
+    let kind = response.headers().get(header::CONTENT_TYPE);
+    let is_ours = kind.is_some_and(|kind| !kind.as_bytes().starts_with(b"text/plain"));
     let error = match response.status() {
-        status if is_problem || !status.is_client_error() => return response,
+        status if is_ours || !status.is_client_error() => return response,
         StatusCode::METHOD_NOT_ALLOWED => Code::MethodNotAllowed.because("This URL does not take that method."),
         StatusCode::PAYLOAD_TOO_LARGE => Code::RequestTooLarge.because("The request's body is too large."),
         _ => {

@@ -13,6 +13,7 @@ use crate::{
     sharing::{
         grants::{self, GrantTerms, GrantView},
         maintainers,
+        recipients::{self, Share},
     },
 };
 
@@ -21,6 +22,8 @@ type PluginAndAudience = Path<(String, String, String)>;
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_grants))
+        .routes(routes!(list_recipients))
+        .routes(routes!(list_shares))
         .routes(routes!(put_grant, remove_grant))
         .routes(routes!(add_maintainer, remove_maintainer))
 }
@@ -29,6 +32,18 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/plugins/{name}/grants", tag = "sharing", responses((status = OK, body = Page<GrantView>)))]
 async fn list_grants(caller: Caller, Path((_, name)): Path<(String, String)>) -> Result<Json<Page<GrantView>>> {
     grants::list(&caller, &name).map(Page::whole).map(Json)
+}
+
+/// Who gets a plugin, and why
+#[utoipa::path(get, path = "/plugins/{name}/recipients", tag = "sharing", responses((status = OK, body = Page<Share>)))]
+async fn list_recipients(caller: Caller, Path((_, name)): Path<(String, String)>) -> Result<Json<Page<Share>>> {
+    recipients::of_plugin(&caller, &name).map(Page::whole).map(Json)
+}
+
+/// What a member gets, and why
+#[utoipa::path(get, path = "/members/{email}/plugins", tag = "sharing", responses((status = OK, body = Page<Share>)))]
+async fn list_shares(caller: Caller, Path((_, email)): Path<(String, String)>) -> Result<Json<Page<Share>>> {
+    recipients::of_member(&caller, &email).map(Page::whole).map(Json)
 }
 
 /// Share a plugin, or change the terms

@@ -1,7 +1,8 @@
 //! Reads the audit log. [`crate::access::Change`] writes it.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sqlx::PgPool;
 use utoipa::{IntoParams, ToSchema};
 
@@ -26,10 +27,23 @@ pub struct AuditEntry {
     /// A plugin's or the workspace's name, `member:EMAIL` or `group:NAME`.
     pub subject: String,
     #[schema(value_type = Object)]
-    pub details: serde_json::Value,
+    pub details: Value,
 }
 
-#[derive(Default, Serialize, Deserialize, IntoParams, clap::Args)]
+impl AuditEntry {
+    /// The details that fit on a line.
+    pub fn gist(&self) -> String {
+        let fields = self.details.as_object().into_iter().flatten().filter(|(key, _)| *key != "sha256");
+        let shown = fields.filter_map(|(key, value)| match value {
+            Value::String(text) => Some(format!("{key}={text}")),
+            Value::Number(_) | Value::Bool(true) => Some(format!("{key}={value}")),
+            _ => None,
+        });
+        shown.collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[into_params(parameter_in = Query)]
 pub struct AuditFilter {
     /// Only what this member did
@@ -41,6 +55,12 @@ pub struct AuditFilter {
     /// Only what was done to this plugin, member:EMAIL or group:NAME
     #[arg(long)]
     pub subject: Option<String>,
+    /// From this day on, in UTC
+    #[arg(long, value_name = "DATE")]
+    pub from: Option<NaiveDate>,
+    /// Up to and including this day
+    #[arg(long, value_name = "DATE")]
+    pub to: Option<NaiveDate>,
 }
 
 /// Newest first.
@@ -53,6 +73,8 @@ pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &P
         let given = value.as_deref().filter(|value| !value.is_empty());
         given.map(|value| input::label(field, value, 300).map(str::to_lowercase)).transpose()
     };
+    let is_plausible = [filter.from, filter.to].iter().flatten().all(|day| (1..=9999).contains(&day.year()));
+    Code::InvalidRequest.unless(is_plausible, || "Write `from` and `to` as 2030-01-31.".into())?;
     let entries = sqlx::query_as!(
         AuditEntry,
         "select id, at, actor, token_id, action, subject, details from audit_entries
@@ -60,13 +82,16 @@ pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &P
            and ($3::text is null or actor = $3)
            and ($4::text is null or $4 in (action, split_part(action, '.', 1)))
            and ($5::text is null or lower(subject) = $5)
+         and (at at time zone 'UTC')::date between coalesce($7::date, '-infinity') and coalesce($8::date, 'infinity')
          order by id desc limit $6",
         caller.snapshot.workspace.id.0,
         before,
         term("actor", &filter.actor)?,
         term("action", &filter.action)?,
         term("subject", &filter.subject)?,
-        size as i64 + 1
+        size as i64 + 1,
+        filter.from,
+        filter.to
     );
     Ok(Page::first(entries.fetch_all(db).await?, size, |entry| entry.id.to_string()))
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgPool, types::Json};
 use utoipa::ToSchema;
 
+use super::search::Search;
 use crate::{
     access::{
         Caller, Registry,
@@ -21,7 +22,6 @@ use crate::{
     },
     platform::{
         error::Result,
-        input,
         paging::{Page, Paging},
     },
 };
@@ -37,6 +37,11 @@ pub struct PluginSummary {
     pub clients: PerClient<bool>,
     /// Whether the caller's feed has it.
     pub in_feed: bool,
+    /// Whether it has a hook, a local server or an executable file.
+    pub runs_code: bool,
+    pub skill_count: u32,
+    /// A path in the plugin.
+    pub icon: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -87,8 +92,11 @@ pub struct PowersSince {
     pub changes: PowerChanges,
 }
 
-/// Every plugin that the caller sees, by name, each with the version that stands for it.
-pub fn headlines(caller: &Caller) -> impl Iterator<Item = (&Plugin, &Arc<Version>)> {
+/// A plugin, with the version that stands for it in the caller's eyes.
+pub type Headline<'a> = (&'a Plugin, &'a Arc<Version>);
+
+/// Every plugin that the caller sees, by name.
+pub fn headlines(caller: &Caller) -> impl Iterator<Item = Headline<'_>> {
     caller.snapshot.plugins.values().filter_map(|plugin| Some((&**plugin, headline(caller, plugin)?)))
 }
 
@@ -98,51 +106,42 @@ fn headline<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Versio
     resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
 }
 
-/// By name. A plugin matches if its name, description or keywords hold each word of the query.
-pub async fn list(db: &PgPool, caller: &Caller, query: &str, paging: &Paging) -> Result<Page<PluginSummary>> {
-    let size = paging.size()?;
-    let query = if query.trim().is_empty() { "" } else { input::label("q", query, 200)? };
-    let words: Vec<String> = query.split_whitespace().map(Into::into).collect();
-    let visible: Vec<_> = headlines(caller).filter(|(plugin, _)| plugin.name.as_str() > paging.after()).collect();
-    let ids: Vec<i64> = visible.iter().map(|(_, version)| version.id.0).collect();
-    let rows = sqlx::query!(
-        r#"select place as "place!", about as "about: Json<About>"
-           from unnest($1::bigint[]) with ordinality visible (id, place)
-           join versions v using (id) join plugins p on p.id = plugin_id
-           where not exists (
-               select from unnest($2::text[]) word
-               where strpos(lower(concat_ws(' ', name, about->>'display_name', about->>'description', about->>'keywords')),
-                            lower(word)) = 0
-           )
-           order by place limit $3"#,
-        &ids,
-        &words,
-        size as i64 + 1
-    );
-    let summaries = rows.fetch_all(db).await?.into_iter().map(|row| {
-        let (plugin, version) = visible[row.place as usize - 1];
-        summary(caller, plugin, version, row.about.0)
-    });
-    Ok(Page::first(summaries, size, |summary| summary.name.to_string()))
+/// By name, or with words to search for, the best match first.
+pub async fn list(db: &PgPool, caller: &Caller, search: &Search, paging: &Paging) -> Result<Page<PluginSummary>> {
+    let hits = search.run(db, caller).await?.hits;
+    let is_ranked = !search.words()?.is_empty();
+    let start = match is_ranked {
+        true => hits.iter().position(|(plugin, _)| plugin.name.as_str() == paging.after()).map_or(0, |last| last + 1),
+        false => hits.partition_point(|(plugin, _)| plugin.name.as_str() <= paging.after()),
+    };
+    let page = Page::first(hits[start..].iter().copied(), paging.size()?, |(plugin, _)| plugin.name.to_string());
+    Ok(Page { items: summaries(db, caller, &page.items).await?, next: page.next })
 }
 
-fn summary(caller: &Caller, plugin: &Plugin, version: &Version, about: About) -> PluginSummary {
-    let in_feed = caller.resolver().choice(plugin).is_some();
-    PluginSummary {
+pub async fn summaries(db: &PgPool, caller: &Caller, headlines: &[Headline<'_>]) -> Result<Vec<PluginSummary>> {
+    let ids: Vec<i64> = headlines.iter().map(|(_, version)| version.id.0).collect();
+    let rows = sqlx::query!(
+        r#"select about as "about: Json<About>", icon, skill_count
+           from unnest($1::bigint[]) with ordinality wanted (id, place) join versions using (id) order by place"#,
+        &ids
+    );
+    let rows = rows.fetch_all(db).await?.into_iter().zip(headlines);
+    let summaries = rows.map(|(row, &(plugin, version))| PluginSummary {
         name: plugin.name.clone(),
         version: version.number.clone(),
-        about,
+        about: row.about.0,
         clients: version.offered_to,
-        in_feed,
-    }
+        in_feed: caller.resolver().choice(plugin).is_some(),
+        runs_code: version.runs_code,
+        skill_count: row.skill_count as u32,
+        icon: row.icon,
+    });
+    Ok(summaries.collect())
 }
 
 pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginView> {
     let (plugin, resolver, snapshot) = (caller.plugin(name)?, caller.resolver(), &caller.snapshot);
     let headline = headline(caller, plugin).expect("a plugin that is seen has a version to read");
-    let about =
-        sqlx::query_scalar!(r#"select about as "about: Json<About>" from versions where id = $1"#, headline.id.0);
-    let about = about.fetch_one(db).await?.0;
     let dates = sqlx::query!("select id, published_at from versions where plugin_id = $1", plugin.id.0);
     let dates: BTreeMap<_, _> = dates.fetch_all(db).await?.into_iter().map(|row| (row.id, row.published_at)).collect();
 
@@ -157,7 +156,7 @@ pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginVi
         |choice: Choice| choice.grant.map_or("maintainer".into(), |grant| snapshot.audience_name(grant.audience));
     let maintainers = || plugin.maintainers.iter().map(|&who| snapshot.audience_name(who)).collect();
     Ok(PluginView {
-        summary: summary(caller, plugin, headline, about),
+        summary: summaries(db, caller, &[(plugin, headline)]).await?.remove(0),
         because: resolver.choice(plugin).map(because),
         versions: versions.collect(),
         channels: channels.collect(),
@@ -203,11 +202,15 @@ pub async fn version(
 }
 
 pub(super) async fn powers_since(db: &PgPool, since: &Version, powers: &[Power]) -> Result<PowersSince> {
-    let before = sqlx::query_scalar!(
+    Ok(PowersSince { since: since.number.clone(), changes: powers::difference(&powers_of(db, since).await?, powers) })
+}
+
+pub(super) async fn powers_of(db: &PgPool, version: &Version) -> Result<Vec<Power>> {
+    let powers = sqlx::query_scalar!(
         r#"select report->'powers' as "powers!: Json<Vec<Power>>" from versions where id = $1"#,
-        since.id.0
+        version.id.0
     );
-    Ok(PowersSince { since: since.number.clone(), changes: powers::difference(&before.fetch_one(db).await?, powers) })
+    Ok(powers.fetch_one(db).await?.0)
 }
 
 fn sees_people(caller: &Caller, plugin: &Plugin) -> bool {

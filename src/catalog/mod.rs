@@ -2,7 +2,11 @@
 
 pub mod browse;
 pub mod channels;
+pub mod diff;
+pub mod files;
 pub mod publish;
+pub mod search;
+pub mod staging;
 pub mod stored;
 pub mod upload;
 

@@ -1,6 +1,6 @@
 //! `plugyard admin`: straight to the database, whether or not a server is running.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use serde_json::json;
 use sqlx::PgPool;
@@ -15,6 +15,7 @@ use crate::{
         model::{Role, Scope},
     },
     identity::{
+        invitations,
         members::{self, MemberUpdate, NewMember},
         names::{Email, WorkspaceName},
         tokens::{self, CreatedToken, NewToken},
@@ -23,6 +24,7 @@ use crate::{
     platform::{
         database::{Database, Location, Purpose},
         input,
+        public_url::PublicUrl,
         telemetry::{self, LogFormat},
     },
 };
@@ -31,6 +33,8 @@ use crate::{
 pub enum Admin {
     /// Make an address an admin if need be, and print a token for it
     Token(Token),
+    /// Make an address an admin if need be, and print a link with which it chooses a password
+    Link(Link),
     /// Create a further workspace
     Workspace {
         /// It becomes the marketplace's name, and never changes
@@ -41,12 +45,29 @@ pub enum Admin {
 }
 
 #[derive(clap::Args)]
-pub struct Token {
+pub struct Who {
     #[arg(long)]
     email: Email,
     /// Created if it does not exist [default: the server's default workspace]
     #[arg(long, env = "PLUGYARD_WORKSPACE", value_name = "NAME")]
     workspace: Option<WorkspaceName>,
+}
+
+#[derive(clap::Args)]
+pub struct Link {
+    #[command(flatten)]
+    who: Who,
+    /// The address by which browsers reach the server
+    #[arg(long, env = "PLUGYARD_PUBLIC_URL", value_name = "URL", default_value = "http://127.0.0.1:8080")]
+    public_url: PublicUrl,
+    #[command(flatten)]
+    location: Location,
+}
+
+#[derive(clap::Args)]
+pub struct Token {
+    #[command(flatten)]
+    who: Who,
     /// With a narrower scope, a member keeps their role
     #[arg(long, default_value = "admin")]
     scope: Scope,
@@ -60,7 +81,9 @@ pub struct Token {
 impl Admin {
     pub async fn run(self, output: Output) -> Result<()> {
         telemetry::init(LogFormat::Text, "warn")?;
-        let (Self::Token(Token { location, .. }) | Self::Workspace { location, .. }) = &self;
+        let (Self::Token(Token { location, .. })
+        | Self::Link(Link { location, .. })
+        | Self::Workspace { location, .. }) = &self;
         let database = Database::open(location, Purpose::Visiting).await?;
         let done = self.run_on(&database.pool, output).await;
         database.close().await;
@@ -70,6 +93,13 @@ impl Admin {
     async fn run_on(&self, db: &PgPool, output: Output) -> Result<()> {
         match self {
             Self::Token(token) => output.show(&token.create(db).await?, |text, created| text.line(&created.token)),
+            Self::Link(Link { who, public_url, .. }) => {
+                ensure!(who.email.as_str().contains('@'), "give a person's address; a service account has no password");
+                let snapshots = Snapshots::new(db.clone());
+                let operator = who.admit(&snapshots, Scope::Admin).await?;
+                let link = invitations::link_for(&snapshots, public_url, &operator, who.email.as_str()).await?;
+                output.show(&link, |text, link| text.line(&link.url));
+            }
             Self::Workspace { name, .. } => {
                 let created = workspaces::create(db, name).await?;
                 output.show(&json!({ "name": name.as_str(), "created": created }), |text, _| {
@@ -77,7 +107,7 @@ impl Admin {
                         "The workspace {name} {}.",
                         if created { "is created" } else { "exists already" }
                     ));
-                    text.line(format!("Give it an admin with: plugyard admin token --workspace {name} --email EMAIL"));
+                    text.line(format!("Give it an admin with: plugyard admin link --workspace {name} --email EMAIL"));
                 });
             }
         }
@@ -88,6 +118,17 @@ impl Admin {
 impl Token {
     async fn create(&self, db: &PgPool) -> Result<CreatedToken> {
         self.expires.map(|end| input::expiry(end, Utc::now())).transpose()?;
+        let snapshots = Snapshots::new(db.clone());
+        let operator = self.who.admit(&snapshots, self.scope).await?;
+        let new = NewToken { name: "from the operator".into(), scope: Some(self.scope), expires_at: self.expires };
+        Ok(tokens::create(&snapshots, &operator, self.who.email.as_str(), new).await?)
+    }
+}
+
+impl Who {
+    /// Makes them a member who can use the scope. Returns the operator of their workspace.
+    async fn admit(&self, snapshots: &Snapshots, scope: Scope) -> Result<Caller> {
+        let db = &snapshots.db;
         let workspace = match &self.workspace {
             Some(name) => {
                 if workspaces::create(db, name).await? {
@@ -99,23 +140,21 @@ impl Token {
                 workspaces::default_name(db).await?.context("there is no workspace yet; name one with --workspace")?
             }
         };
-        let snapshots = Snapshots::new(db.clone());
         let operator =
             async || anyhow::Ok(Caller::operator(snapshots.get(&workspace).await?.context("no such workspace")?));
 
         let (caller, email) = (operator().await?, self.email.as_str());
         if caller.snapshot.member_named(email).is_none() {
-            let role = match self.scope {
+            let role = match scope {
                 Scope::Install => Role::Member,
                 Scope::Publish => Role::Publisher,
                 Scope::Admin => Role::Admin,
             };
-            members::add(&snapshots, &caller, NewMember { email: email.into(), role: Some(role) }).await?;
-        } else if self.scope == Scope::Admin {
+            members::add(snapshots, &caller, NewMember { email: email.into(), role: Some(role) }).await?;
+        } else if scope == Scope::Admin {
             let promotion = MemberUpdate { email: None, role: Some(Role::Admin), active: Some(true) };
-            members::update(&snapshots, &caller, email, promotion).await?;
+            members::update(snapshots, &caller, email, promotion).await?;
         }
-        let new = NewToken { name: "from the operator".into(), scope: Some(self.scope), expires_at: self.expires };
-        Ok(tokens::create(&snapshots, &operator().await?, email, new).await?)
+        operator().await
     }
 }

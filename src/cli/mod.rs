@@ -13,6 +13,7 @@ mod report;
 mod serve;
 mod time;
 mod tokens;
+mod upkeep;
 mod welcome;
 mod workspace;
 

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::report;
 use crate::api::Problem;
+pub use crate::platform::words::count;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -92,9 +93,4 @@ pub fn inert(text: &str) -> String {
         }
     }
     safe
-}
-
-/// `1 skill`, `2 skills`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -88,8 +88,9 @@ impl Command {
             }
             Self::Share { plugin, audience, channel, pin, default, expires } => {
                 let terms = GrantTerms { channel, version: pin, default: Some(default), expires_at: expires };
-                let grant = client.call_with(Method::PUT, &["plugins", &plugin, "grants", &audience], &terms)?;
-                output.show(&grant, |text, grant| text.line(grant_in_words(grant)));
+                let grant: GrantView =
+                    client.call_with(Method::PUT, &["plugins", &plugin, "grants", &audience], &terms)?;
+                output.show(&grant, |text, grant| text.line(grant.in_words()));
             }
             Self::Unshare { plugin, audience } => {
                 let removal = client.call(Method::DELETE, &["plugins", &plugin, "grants", &audience])?;
@@ -197,15 +198,4 @@ fn grants(text: &mut Text, grants: &[GrantView]) {
     });
     let empty = "Only its maintainers have it. Share it with: plugyard share PLUGIN AUDIENCE";
     text.table(["AUDIENCE", "FOLLOWS", "GIVES", "DEFAULT", "EXPIRES"], rows, empty);
-}
-
-pub fn grant_in_words(grant: &GrantView) -> String {
-    let terms = match (&grant.channel, &grant.gives) {
-        (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
-        (Some(channel), None) => format!("following {channel}, which has no version yet"),
-        (None, Some(version)) => format!("pinned to {version}"),
-        (None, None) => "pinned to a version that is not served".into(),
-    };
-    let until = grant.expires_at.map(|end| format!(", until {}", time::show_expiry(Some(end)))).unwrap_or_default();
-    format!("Shared with {}, {terms}{until}.", grant.audience)
 }

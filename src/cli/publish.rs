@@ -11,7 +11,7 @@ use super::{
     check::Subject,
     client::Client,
     output::{Output, Text},
-    packing, plugins, report,
+    packing, report,
 };
 use crate::{
     api::Problem,
@@ -101,7 +101,7 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
             text.line(format!("To deliver it: plugyard channel {name} stable {version}"));
         }
     }
-    grants.iter().for_each(|grant| text.line(plugins::grant_in_words(grant)));
+    grants.iter().for_each(|grant| text.line(grant.in_words()));
 }
 
 impl Sharing {

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::welcome;
+use super::{upkeep, welcome};
 use crate::{
     access::{Registry, Snapshots},
     api::{self, App},
@@ -22,6 +22,7 @@ use crate::{
         storage::Storage,
         telemetry::{self, LogFormat},
     },
+    web,
 };
 
 pub const UNCHOSEN_WORKSPACE: &str = "team";
@@ -110,8 +111,8 @@ impl Serve {
 
 async fn answer(listener: TcpListener, app: App, stopping: CancellationToken) -> Result<()> {
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server =
-        axum::serve(listener, api::router(app.clone())).with_graceful_shutdown(stopping.clone().cancelled_owned());
+    let server = axum::serve(listener, api::finish(web::add_pages(api::routes(), &app), app.clone()))
+        .with_graceful_shutdown(stopping.clone().cancelled_owned());
     let out_of_time = async {
         stopping.cancelled().await;
         tokio::time::sleep(GRACE).await;
@@ -119,8 +120,9 @@ async fn answer(listener: TcpListener, app: App, stopping: CancellationToken) ->
     tokio::select! {
         served = server => served?,
         () = out_of_time => tracing::warn!("cutting off the requests that are still under way"),
-        () = app.feeds.prune_recipes() => {}
+        () = upkeep::run(&app) => {}
     }
+    upkeep::write_what_is_pending(&app).await;
     Ok(())
 }
 

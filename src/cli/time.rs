@@ -2,6 +2,8 @@
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SubsecRound, TimeDelta, Utc};
 
+pub use crate::platform::words::{expiry as show_expiry, moment as show};
+
 /// `30d`, `12h`, `15m`, a date (its start, in UTC) or an RFC 3339 time.
 pub fn parse(raw: &str) -> Result<DateTime<Utc>, &'static str> {
     let from_now = || {
@@ -12,16 +14,4 @@ pub fn parse(raw: &str) -> Result<DateTime<Utc>, &'static str> {
     };
     let date = || Some(raw.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
     raw.parse().ok().or_else(date).or_else(from_now).ok_or("write 30d, 12h, 15m, 2030-01-31 or 2030-01-31T17:00:00Z")
-}
-
-pub fn show(time: DateTime<Utc>) -> String {
-    time.format("%Y-%m-%d %H:%M UTC").to_string()
-}
-
-pub fn show_expiry(end: Option<DateTime<Utc>>) -> String {
-    match end {
-        None => "never".into(),
-        Some(end) if end <= Utc::now() => format!("{} (expired)", show(end)),
-        Some(end) => show(end),
-    }
 }

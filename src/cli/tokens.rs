@@ -64,7 +64,7 @@ impl Command {
                 let created: CreatedToken =
                     client.call_with(Method::POST, &["members", &owner.member, "tokens"], &new)?;
                 let url = workspace.feed_url.trim_end_matches(".git");
-                let secret = if git_setup { git_setup::posix(url, &created.token)? } else { created.token.clone() };
+                let secret = if git_setup { git_setup::with_token(url, &created.token) } else { created.token.clone() };
                 output.show(&created, |text, CreatedToken { member, details, .. }| {
                     let (scope, expires) = (wire_name(details.scope), time::show_expiry(details.expires_at));
                     aside(format!("Made token {} for {member}. Scope: {scope}. Expires: {expires}.", details.id));
@@ -91,10 +91,11 @@ fn table(text: &mut Text, tokens: &[TokenView]) {
     let rows = tokens.iter().map(|token| {
         let end =
             token.revoked_at.map_or(time::show_expiry(token.expires_at), |at| format!("{} (revoked)", time::show(at)));
-        [token.id.to_string(), token.name.clone(), wire_name(token.scope), time::show(token.created_at), end]
+        let used = token.used_at.map_or("never".into(), time::show);
+        [token.id.to_string(), token.name.clone(), wire_name(token.scope), time::show(token.created_at), used, end]
     });
     text.table(
-        ["ID", "NAME", "SCOPE", "CREATED", "ENDS"],
+        ["ID", "NAME", "SCOPE", "CREATED", "LAST USED", "ENDS"],
         rows,
         "There are no tokens. Make one with: plugyard token create NAME",
     );

@@ -1,11 +1,11 @@
-//! What a server prints when it starts: its address and, until it has a plugin, the way to the first.
+//! What a server prints when it starts: its address and, while it is new, the first steps.
 
 use std::{env, path::Path};
 
 use anyhow::{Context, Result};
 
 use super::{output::Text, serve::UNCHOSEN_WORKSPACE};
-use crate::{api::App, platform::database::Location};
+use crate::{access::Caller, api::App, identity::invitations, platform::database::Location};
 
 const EXAMPLE: &str = "examples/release-notes";
 
@@ -14,6 +14,15 @@ pub async fn print(app: &App, location: &Location) -> Result<()> {
     let mut text = Text::default();
     text.line(format!("Plugyard serves {}", urls.feed(workspace)));
     let snapshot = app.registry.snapshots.get(workspace).await?.context("the workspace is gone")?;
+    let (operator, db) = (Caller::operator(snapshot.clone()), &app.registry.db);
+    if snapshot.members.is_empty() {
+        text.line("");
+        text.line("Open this link to become the first admin. It works once, for a day:");
+        text.line(format!("  {}", invitations::first_admin_link(db, urls, &operator).await?.url));
+    } else if !invitations::an_admin_can_sign_in(db, &operator).await? {
+        // A workspace in use gets no such link unasked: what a server prints often ends up in a log.
+        text.line("To sign in with a browser, get a link from: plugyard admin link --email EMAIL");
+    }
     if snapshot.plugins.is_empty() {
         text.line("");
         if workspace == UNCHOSEN_WORKSPACE {

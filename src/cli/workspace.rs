@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     client::Client,
@@ -67,21 +67,10 @@ fn settings(text: &mut Text, workspace: &WorkspaceView) {
 fn audit_log(text: &mut Text, page: &Page<AuditEntry>) {
     let rows = page.items.iter().map(|entry| {
         let (actor, action, subject) = (entry.actor.clone(), entry.action.clone(), entry.subject.clone());
-        [entry.id.to_string(), time::show(entry.at), actor, action, subject, gist(&entry.details)]
+        [entry.id.to_string(), time::show(entry.at), actor, action, subject, entry.gist()]
     });
     text.table(["ID", "WHEN", "WHO", "ACTION", "SUBJECT", "DETAILS"], rows, "No entry matches.");
     if let Some(next) = &page.next {
         text.line(format!("For older entries, add --before {next}"));
     }
-}
-
-/// The details that fit on a line; `--json` has all.
-fn gist(details: &Value) -> String {
-    let fields = details.as_object().into_iter().flatten().filter(|(key, _)| *key != "sha256");
-    let shown = fields.filter_map(|(key, value)| match value {
-        Value::String(text) => Some(format!("{key}={text}")),
-        Value::Number(_) | Value::Bool(_) => Some(format!("{key}={value}")),
-        Value::Null | Value::Array(_) | Value::Object(_) => None,
-    });
-    shown.collect::<Vec<_>>().join(" ")
 }

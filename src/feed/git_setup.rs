@@ -1,27 +1,106 @@
-//! Gives a token to the user's git, through which both clients sign in.
+//! Scripts that give a token to the user's git, through which both clients sign in.
 //!
-//! Git's `store` helper keys by host, so a second workspace would overwrite the first. This is a
-//! read-only helper for one workspace's URLs instead, and it leaves every other helper as it is.
+//! Git's `store` helper keys by host, so a second workspace would overwrite the first. These set up a
+//! read-only helper for one workspace's URLs instead, and leave every other helper as it is.
 
-/// A POSIX shell script. `workspace_url` is `https://host/WORKSPACE`.
-pub fn posix(workspace_url: &str, token: &str) -> Result<String, shlex::QuoteError> {
-    let address = workspace_url.split_once("://").map_or(workspace_url, |(_, rest)| rest);
-    let file = address.replace(|c: char| !(c.is_ascii_alphanumeric() || ".-".contains(c)), "_");
-    let (url, token) = (shlex::try_quote(workspace_url)?, shlex::try_quote(token)?);
-    Ok(format!(
-        r#"(
-set -e
-url={url}
-umask 077
+use crate::package::report::PerClient;
+
+/// `workspace_url` is `https://host/WORKSPACE`.
+pub fn with_token(workspace_url: &str, token: &str) -> String {
+    let helper = posix_helper(workspace_url);
+    format!("( set -e\ntoken={}\n{helper}echo \"Git can now read $url.git\" )\n", posix(token))
+}
+
+/// From nothing to working clients. It holds a code that works once, and never the token.
+pub struct Paste<'a> {
+    pub workspace_url: &'a str,
+    /// Where the code is exchanged.
+    pub redeem_url: &'a str,
+    pub code: &'a str,
+    /// What to install, as `PLUGIN@MARKETPLACE`.
+    pub plugins: PerClient<Vec<String>>,
+}
+
+const NO_TOKEN: &str = "No token was made. If the code is used or has expired, get a new one on the Connect page.";
+const NO_CLIENT: &str = "Git is set up, but neither codex nor claude is on the PATH.";
+
+impl Paste<'_> {
+    fn clients(&self) -> [(&'static str, Vec<String>); 2] {
+        let commands = |client: &str, verb: &str, plugins: &[String]| {
+            let installs = plugins.iter().map(|plugin| format!("{client} plugin {verb} '{plugin}'"));
+            [format!("{client} plugin marketplace add \"$url.git\"")].into_iter().chain(installs).collect()
+        };
+        [
+            ("codex", commands("codex", "add", &self.plugins.codex)),
+            ("claude", commands("claude", "install", &self.plugins.claude)),
+        ]
+    }
+
+    pub fn posix(&self) -> String {
+        let (code, redeem) = (posix(self.code), posix(self.redeem_url));
+        let mut script = format!(
+            "( set -e\ntoken=$(curl -fsS --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}",
+            posix_helper(self.workspace_url)
+        );
+        for (client, commands) in self.clients() {
+            script += &format!("if command -v {client} > /dev/null; then\n  {}\nfi\n", commands.join("\n  "));
+        }
+        script + &format!("command -v codex > /dev/null || command -v claude > /dev/null ||\n  echo '{NO_CLIENT}' )")
+    }
+
+    /// Windows PowerShell drops an empty argument, and mangles a double quote in one. So newer versions are
+    /// told to pass arguments as it does, the empty one is spelled `""`, and the helper has no double quote.
+    pub fn powershell(&self) -> String {
+        let (url, redeem, code) = (powershell(self.workspace_url), powershell(self.redeem_url), powershell(self.code));
+        let file = file_name(self.workspace_url);
+        let mut script = format!(
+            r#"& {{
+$ErrorActionPreference = 'Stop'; $PSNativeCommandArgumentPassing = 'Legacy'
+$token = Invoke-RestMethod -Method Post -Body {code} -Uri {redeem}
+$url = {url}
+$file = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}").FullName
+if ($IsLinux -or $IsMacOS) {{ chmod 600 $file }}
+[IO.File]::WriteAllText($file, "username=token`npassword=$token`n")
+$quoted = $file.Replace('\', '/').Replace("'", "'\''")
+foreach ($prefix in "$url.git", "$url/") {{
+  git config --global --replace-all "credential.$prefix.helper" '""'
+  git config --global --add "credential.$prefix.helper" "!answer() {{ if [ `$1 = get ]; then cat '$quoted'; fi; }}; answer"
+}}
+"#
+        );
+        for (client, commands) in self.clients() {
+            script += &format!("if (Get-Command {client} -ErrorAction Ignore) {{\n  {}\n}}\n", commands.join("\n  "));
+        }
+        script + &format!("if (-not (Get-Command codex, claude -ErrorAction Ignore)) {{ '{NO_CLIENT}' }}\n}}")
+    }
+}
+
+/// Takes the token from `$token`, and sets `$url`.
+fn posix_helper(workspace_url: &str) -> String {
+    let (url, file) = (posix(workspace_url), file_name(workspace_url));
+    format!(
+        r#"url={url}
 mkdir -p ~/.config/plugyard
-printf 'username=token\npassword=%s\n' {token} > ~/.config/plugyard/{file}
+(umask 077; printf 'username=token\npassword=%s\n' "$token" > ~/.config/plugyard/{file})
 for prefix in "$url.git" "$url/"; do
   git config --global --replace-all "credential.$prefix.helper" ''
-  git config --global --add "credential.$prefix.helper" '!answer() {{ if [ "$1" = get ]; then cat ~/.config/plugyard/{file}; fi; }}; answer'
+  git config --global --add "credential.$prefix.helper" \
+    '!answer() {{ if [ "$1" = get ]; then cat ~/.config/plugyard/{file}; fi; }}; answer'
 done
 git ls-remote "$url.git" HEAD > /dev/null
-echo "Git can now read $url.git"
-)
 "#
-    ))
+    )
+}
+
+fn file_name(workspace_url: &str) -> String {
+    let address = workspace_url.split_once("://").map_or(workspace_url, |(_, rest)| rest);
+    address.replace(|c: char| !(c.is_ascii_alphanumeric() || ".-".contains(c)), "_")
+}
+
+fn posix(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+fn powershell(word: &str) -> String {
+    format!("'{}'", word.replace('\'', "''"))
 }

@@ -151,13 +151,7 @@ impl Feeds {
         Ok(self.commits.try_get_with((workspace, feed.commit), rebuild).await?)
     }
 
-    /// Never returns.
-    pub async fn prune_recipes(&self) {
-        let mut ticks = tokio::time::interval(CACHED_FOR);
-        loop {
-            ticks.tick().await;
-            // The failure is logged where it is made, and the next tick tries again.
-            let _ = Recipe::prune(&self.registry.db, 2 * CACHED_FOR + Duration::from_secs(3600)).await;
-        }
+    pub async fn prune_recipes(&self) -> Result<()> {
+        Recipe::prune(&self.registry.db, 2 * CACHED_FOR + Duration::from_secs(3600)).await
     }
 }

@@ -10,7 +10,7 @@ pub mod tree;
 
 pub use gix_hash::ObjectId;
 
-const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
+pub const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
 
 /// Switches off every conversion that a client's git settings could apply at checkout.
 pub const ATTRIBUTES_PATH: &str = ".gitattributes";

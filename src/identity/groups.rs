@@ -1,5 +1,7 @@
 //! Groups of members. Doing again what is done already changes nothing, and is no error.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -7,8 +9,8 @@ use utoipa::ToSchema;
 use super::names::GroupName;
 use crate::{
     access::{
-        Caller, Change, Snapshot, Snapshots,
-        model::{Audience, GroupId},
+        Caller, Change, Event, Snapshot, Snapshots,
+        model::{Audience, GroupId, Member},
         not_found,
     },
     platform::error::{Code, Result},
@@ -108,10 +110,34 @@ pub async fn set_membership(
     belongs: bool,
 ) -> Result<bool> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
-    let snapshot = change.snapshot();
-    let (group, member) = (find(&snapshot, name)?, change.caller.named_member(email)?.clone());
+    let (group, member) = (find(&change.snapshot(), name)?, change.caller.named_member(email)?.clone());
+    let Some(event) = write_membership(&mut change, group, &member, belongs).await? else { return Ok(false) };
+    change.commit_all(vec![event]).await?;
+    Ok(true)
+}
+
+/// Adds all of them, or none. Returns how many were not in the group yet.
+pub async fn add_members(snapshots: &Snapshots, caller: &Caller, name: &str, emails: &[&str]) -> Result<usize> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let group = find(&change.snapshot(), name)?;
+    let named = emails.iter().map(|email| change.caller.named_member(email).map(|member| (member.id, member.clone())));
+    let mut events = Vec::new();
+    for member in named.collect::<Result<BTreeMap<_, _>>>()?.into_values() {
+        events.extend(write_membership(&mut change, group, &member, true).await?);
+    }
+    let added = events.len();
+    change.commit_all(events).await?;
+    Ok(added)
+}
+
+pub(super) async fn write_membership(
+    change: &mut Change<'_>,
+    group: GroupId,
+    member: &Member,
+    belongs: bool,
+) -> Result<Option<Event>> {
     if member.groups.contains(&group) == belongs {
-        return Ok(false);
+        return Ok(None);
     }
     let (action, query) = if belongs {
         let query =
@@ -123,6 +149,6 @@ pub async fn set_membership(
         ("group.remove_member", query)
     };
     query.execute(change.db()).await?;
-    change.commit(action, &snapshot.audience_name(Audience::Group(group)), json!({ "member": member.email })).await?;
-    Ok(true)
+    let subject = change.snapshot().audience_name(Audience::Group(group));
+    Ok(Some(Event::new(action, &subject, json!({ "member": member.email }))))
 }

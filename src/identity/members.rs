@@ -1,14 +1,19 @@
 //! People and service accounts. A member is deactivated, never deleted: their feed must go on withdrawing.
 
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sqlx::PgPool;
 use utoipa::ToSchema;
 
-use super::names::Email;
+use super::{codes, names::Email, sessions};
 use crate::{
     access::{
-        Caller, Change, Snapshot, Snapshots,
+        Caller, Change, Event, Snapshot, Snapshots,
         model::{Member, MemberId, Role},
+        permission::Admin,
     },
     platform::{
         error::{Code, Result},
@@ -73,19 +78,36 @@ pub fn show(caller: &Caller, email: &str) -> Result<MemberView> {
 
 pub async fn add(snapshots: &Snapshots, caller: &Caller, new: NewMember) -> Result<MemberView> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (snapshot, mut events) = (change.snapshot(), Vec::new());
+    let member = insert(&mut change, &new.email, new.role.unwrap_or(Role::Member), &mut events).await?;
+    change.commit_all(events).await?;
+    Ok(MemberView::of(&snapshot, &member))
+}
+
+pub(super) async fn insert(
+    change: &mut Change<'_>,
+    email: &str,
+    role: Role,
+    events: &mut Vec<Event>,
+) -> Result<Member> {
     let snapshot = change.snapshot();
-    let (email, role) = (unused(&snapshot, &new.email)?, new.role.unwrap_or(Role::Member));
+    let email = unused(&snapshot, email)?;
     let id = sqlx::query_scalar!(
         "insert into members (workspace_id, email, role) values ($1, $2, $3) returning id",
         snapshot.workspace.id.0,
         email,
         role as Role
-    )
-    .fetch_one(change.db())
-    .await?;
-    change.commit("member.add", &format!("member:{email}"), json!({ "role": role })).await?;
-    let member = Member { id: MemberId(id), email, role, groups: [].into(), deactivated_revision: None };
-    Ok(MemberView::of(&snapshot, &member))
+    );
+    let id = MemberId(id.fetch_one(change.db()).await?);
+    let member = Member { id, email, role, groups: [].into(), deactivated_revision: None };
+    events.push(Event::about(&member, "member.add", json!({ "role": role })));
+    Ok(member)
+}
+
+/// When each of these members last signed in; one who never has is left out.
+pub async fn last_sign_ins(db: &PgPool, _: &Admin, members: &[i64]) -> Result<HashMap<i64, DateTime<Utc>>> {
+    let rows = sqlx::query!("select id, signed_in_at from members where id = any($1)", members).fetch_all(db).await?;
+    Ok(rows.into_iter().filter_map(|row| Some((row.id, row.signed_in_at?))).collect())
 }
 
 pub async fn update(snapshots: &Snapshots, caller: &Caller, email: &str, update: MemberUpdate) -> Result<MemberView> {
@@ -111,6 +133,13 @@ pub async fn update(snapshots: &Snapshots, caller: &Caller, email: &str, update:
         )
         .execute(change.db())
         .await?;
+        if !after.is_active() || after.email != before.email {
+            sessions::end_all(change.db(), after.id).await?;
+            codes::withdraw_for(change.db(), after.id).await?;
+        }
+        if !after.is_active() || after.role < before.role {
+            codes::withdraw_made_by(change.db(), after.id).await?;
+        }
         let action = match (before.is_active(), after.is_active()) {
             (true, false) => "member.deactivate",
             (false, true) => "member.reactivate",

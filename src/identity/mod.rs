@@ -1,7 +1,27 @@
-//! Workspaces, and the members, groups and tokens in them.
+//! Workspaces, the members, groups and tokens in them, and how people sign in.
 
+mod codes;
+pub mod connect;
 pub mod groups;
+pub mod invitations;
 pub mod members;
 pub mod names;
+pub mod passwords;
+pub mod sessions;
 pub mod tokens;
 pub mod workspaces;
+
+use sqlx::PgPool;
+
+use crate::platform::error::Result;
+
+pub async fn forget_expired(db: &PgPool) -> Result<()> {
+    sqlx::query!(
+        "with sessions as (delete from sessions where expires_at < now()),
+              codes as (delete from one_time_codes where expires_at < now())
+         delete from sign_in_attempts where expires_at < now()"
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -34,6 +34,8 @@ pub struct TokenView {
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
     pub revoked_at: Option<DateTime<Utc>>,
+    /// Up to half a minute behind, where there are several servers.
+    pub used_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -58,9 +60,10 @@ pub struct CreatedToken {
 
 pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<Vec<TokenView>> {
     let keeper = caller.as_token_keeper(email)?;
+    snapshots.token_use.write(&snapshots.db).await?;
     let tokens = sqlx::query_as!(
         TokenView,
-        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at
+        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at
            from tokens where member_id = $1 order by id"#,
         keeper.owner().id.0
     );
@@ -68,16 +71,20 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result
 }
 
 pub async fn create(snapshots: &Snapshots, caller: &Caller, email: &str, new: NewToken) -> Result<CreatedToken> {
-    let (mut change, keeper) = Change::begin(snapshots, caller, |caller| caller.as_token_keeper(email)).await?;
+    let (change, keeper) = Change::begin(snapshots, caller, |caller| caller.as_token_keeper(email)).await?;
+    create_in(change, &keeper, new).await
+}
+
+pub(super) async fn create_in(mut change: Change<'_>, keeper: &TokenKeeper, new: NewToken) -> Result<CreatedToken> {
     let (owner, scope) = (keeper.owner(), new.scope.unwrap_or(Scope::Install));
     let name = input::label("name", &new.name, 100)?;
-    check_may_have(&change.caller, &keeper, scope)?;
+    check_may_have(&change.caller, keeper, scope)?;
     let expires_at = expiry(&change.caller, scope, new.expires_at)?;
     let token = token_secret()?;
     let details = sqlx::query_as!(
         TokenView,
         r#"insert into tokens (member_id, name, scope, sha256, expires_at) values ($1, $2, $3, $4, $5)
-           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at"#,
+           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at"#,
         owner.id.0,
         name,
         scope as Scope,
@@ -112,7 +119,8 @@ fn check_may_have(caller: &Caller, keeper: &TokenKeeper, scope: Scope) -> Result
         .unless(in_use.count() < MOST_PER_MEMBER, || format!("{email} has {MOST_PER_MEMBER} tokens. Revoke some."))
 }
 
-fn widest_for(caller: &Caller, owner: &Member) -> Scope {
+/// The widest scope that would let the member do more than a narrower one.
+pub fn widest_for(caller: &Caller, owner: &Member) -> Scope {
     let resolver = Resolver::new(&caller.snapshot, Some(owner), caller.now);
     match owner.role {
         Role::Admin => Scope::Admin,

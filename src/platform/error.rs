@@ -37,6 +37,7 @@ codes! {
     LastAdmin "last_admin" CONFLICT,
     LastMaintainer "last_maintainer" CONFLICT,
     RequestTooLarge "request_too_large" PAYLOAD_TOO_LARGE,
+    TooManyAttempts "too_many_attempts" TOO_MANY_REQUESTS,
     Internal "internal" INTERNAL_SERVER_ERROR,
     Unavailable "unavailable" SERVICE_UNAVAILABLE,
 }

@@ -9,6 +9,7 @@ pub mod paging;
 pub mod public_url;
 pub mod storage;
 pub mod telemetry;
+pub mod words;
 
 /// `bytes` random bytes, in hex.
 pub fn random_hex(bytes: usize) -> std::io::Result<String> {

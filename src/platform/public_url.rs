@@ -20,6 +20,15 @@ impl PublicUrl {
         Self(format!("http://{address}"))
     }
 
+    /// What a proxy puts before every path: empty, or as in `/registry`.
+    pub fn prefix(&self) -> &str {
+        self.0.match_indices('/').nth(2).map_or("", |(start, _)| &self.0[start..])
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.0[..self.0.len() - self.prefix().len()]
+    }
+
     pub fn workspace(&self, workspace: &str) -> String {
         format!("{self}/{workspace}")
     }

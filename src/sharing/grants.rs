@@ -1,5 +1,7 @@
 //! A grant gives a plugin to an audience. There is at most one for each pair.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -7,14 +9,15 @@ use utoipa::ToSchema;
 
 use crate::{
     access::{
-        Caller, Change, Snapshot, Snapshots,
+        Caller, Change, Event, Snapshot, Snapshots,
         model::{Audience, Grant, Plugin, STABLE, Target},
+        permission::Maintainer,
     },
     catalog::channels,
     package::version::VersionNumber,
     platform::{
         error::{Code, Result},
-        input,
+        input, words,
     },
 };
 
@@ -45,6 +48,17 @@ pub struct GrantView {
 }
 
 impl GrantView {
+    pub fn in_words(&self) -> String {
+        let terms = match (&self.channel, &self.gives) {
+            (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
+            (Some(channel), None) => format!("following {channel}, which has no version yet"),
+            (None, Some(version)) => format!("pinned to {version}"),
+            (None, None) => "pinned to a version that is not served".into(),
+        };
+        let until = self.expires_at.map(|end| format!(", until {}", words::moment(end))).unwrap_or_default();
+        format!("Shared with {}, {terms}{until}.", self.audience)
+    }
+
     pub fn of(snapshot: &Snapshot, plugin: &Plugin, grant: &Grant) -> Self {
         let (channel, version) = match &grant.target {
             Target::Channel(channel) => (Some(channel.clone()), None),
@@ -70,6 +84,49 @@ pub fn list(caller: &Caller, name: &str) -> Result<Vec<GrantView>> {
 /// Replaces the audience's grant, if it has one.
 pub async fn put(snapshots: &Snapshots, caller: &Caller, name: &str, to: &str, terms: GrantTerms) -> Result<GrantView> {
     let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let (grant, event) = write(&mut change, &maintainer, to, terms).await?;
+    change.commit_all(event.into_iter().collect()).await?;
+    Ok(grant)
+}
+
+/// Returns whether there was such a grant.
+pub async fn remove(snapshots: &Snapshots, caller: &Caller, name: &str, from: &str) -> Result<bool> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let Some(event) = erase(&mut change, &maintainer, from).await? else { return Ok(false) };
+    change.commit_all(vec![event]).await?;
+    Ok(true)
+}
+
+/// Gives and takes back several grants, all or none. Each pair is a plugin and an audience.
+/// A grant that stands keeps its terms.
+pub async fn edit(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    give: &BTreeSet<(&str, &str)>,
+    take: &BTreeSet<(&str, &str)>,
+) -> Result<()> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let mut events = Vec::new();
+    for (name, to) in give {
+        let maintainer = change.caller.as_maintainer(name)?;
+        let standing = maintainer.plugin().grant_to(super::audience(&change.caller, to)?);
+        if standing.is_none_or(|grant| !grant.is_current(change.caller.now)) {
+            events.extend(write(&mut change, &maintainer, to, GrantTerms::default()).await?.1);
+        }
+    }
+    for (name, from) in take {
+        let maintainer = change.caller.as_maintainer(name)?;
+        events.extend(erase(&mut change, &maintainer, from).await?);
+    }
+    change.commit_all(events).await
+}
+
+async fn write(
+    change: &mut Change<'_>,
+    maintainer: &Maintainer,
+    to: &str,
+    terms: GrantTerms,
+) -> Result<(GrantView, Option<Event>)> {
     let (snapshot, plugin) = (change.snapshot(), maintainer.plugin());
     let grant = draft(&change.caller, plugin, super::audience(&change.caller, to)?, terms)?;
     let after = GrantView::of(&snapshot, plugin, &grant);
@@ -79,7 +136,7 @@ pub async fn put(snapshots: &Snapshots, caller: &Caller, name: &str, to: &str, t
         let made_by_admin = before.made_by_admin || after.made_by_admin;
         let asked = GrantView { made_by_admin, ..GrantView::of(&snapshot, plugin, &grant) };
         if asked == *before {
-            return Ok(asked);
+            return Ok((asked, None));
         }
     }
     check_may_change(&change.caller, plugin, grant.audience)?;
@@ -106,15 +163,12 @@ pub async fn put(snapshots: &Snapshots, caller: &Caller, name: &str, to: &str, t
     .await?;
     let mut details = json!(after);
     details["before"] = json!(before);
-    change.commit("grant.put", name, details).await?;
-    Ok(after)
+    Ok((after, Some(Event::new("grant.put", plugin.name.as_str(), details))))
 }
 
-/// Returns whether there was such a grant.
-pub async fn remove(snapshots: &Snapshots, caller: &Caller, name: &str, from: &str) -> Result<bool> {
-    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+async fn erase(change: &mut Change<'_>, maintainer: &Maintainer, from: &str) -> Result<Option<Event>> {
     let (snapshot, plugin) = (change.snapshot(), maintainer.plugin());
-    let Some(grant) = plugin.grant_to(super::audience(&change.caller, from)?) else { return Ok(false) };
+    let Some(grant) = plugin.grant_to(super::audience(&change.caller, from)?) else { return Ok(None) };
     check_may_change(&change.caller, plugin, grant.audience)?;
     let (audience, group_id, member_id) = grant.audience.columns();
     sqlx::query!(
@@ -127,8 +181,7 @@ pub async fn remove(snapshots: &Snapshots, caller: &Caller, name: &str, from: &s
     )
     .execute(change.db())
     .await?;
-    change.commit("grant.remove", name, json!(GrantView::of(&snapshot, plugin, grant))).await?;
-    Ok(true)
+    Ok(Some(Event::new("grant.remove", plugin.name.as_str(), json!(GrantView::of(&snapshot, plugin, grant)))))
 }
 
 fn draft(caller: &Caller, plugin: &Plugin, audience: Audience, terms: GrantTerms) -> Result<Grant> {

@@ -2,6 +2,7 @@
 
 pub mod grants;
 pub mod maintainers;
+pub mod recipients;
 
 use crate::{
     access::{Caller, model::Audience, not_found},

@@ -37,6 +37,7 @@ const CALLERS: [&str; 14] = [
 mod statuses {
     //                                  ano unk oth gue mem pub m-i mnt a-i a-p adm dea rev exp
     pub const ANYONE: &str =           "200 200 200 200 200 200 200 200 200 200 200 200 200 200";
+    pub const NOBODY: &str =           "403 403 403 403 403 403 403 403 403 403 403 403 403 403";
     pub const FEED: &str =             "401 401 404 200 200 200 200 200 200 200 200 200 200 403";
     pub const SIGNED_IN: &str =        "401 401 404 200 200 200 200 200 200 200 200 403 403 403";
     pub const CREATES_OWN: &str =      "401 401 404 201 201 201 201 201 201 201 201 403 403 403";
@@ -86,6 +87,9 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("POST ~/members", "", r#"{"email": "new-#@example.com"}"#, ADMIN_CREATES),
     ("GET ~/members/{email}", "me", "", SIGNED_IN),
     ("GET ~/members/{email}", "", "", NO_GUEST),
+    ("GET ~/members/{email}/plugins", "me", "", SIGNED_IN),
+    ("GET ~/members/{email}/plugins", "", "", ADMIN),
+    ("POST ~/connect", "", "a wrong code", NOBODY),
     ("GET ~/members/{email}/tokens", "me", "", SIGNED_IN),
     ("GET ~/members/{email}/tokens", "", "", ADMIN),
     ("POST ~/members/{email}/tokens", "me", r#"{"name": "another"}"#, CREATES_OWN),
@@ -109,6 +113,10 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("GET ~/plugins/{name}/versions/{version}", HIDDEN, "", READS_HIDDEN),
     ("GET ~/plugins/{name}/versions/{version}/archive", "common", "", READS_COMMON),
     ("GET ~/plugins/{name}/versions/{version}/archive", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/versions/{version}/diff", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}/diff", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/recipients", "common", "", MANAGES_COMMON),
+    ("GET ~/plugins/{name}/recipients", HIDDEN, "", READS_HIDDEN),
     ("GET ~/plugins/{name}/grants", "common", "", MANAGES_COMMON),
     ("GET ~/plugins/{name}/grants", HIDDEN, "", READS_HIDDEN),
     ("PUT ~/plugins/{name}/channels/{channel}", "common", r#"{"version": "7.7.7"}"#, CHANGES_COMMON),
@@ -249,7 +257,8 @@ fn the_matrix_has_every_route() {
 
     let undescribed = Regex::new(r"\.(route|route_service|nest_service)\(").unwrap();
     for file in files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
-        assert!(!undescribed.is_match(&fs::read_to_string(&file).unwrap()), "{file:?} adds a route that OpenAPI lacks");
+        let is_listed = file.ends_with("web/routes.rs") || !undescribed.is_match(&fs::read_to_string(&file).unwrap());
+        assert!(is_listed, "{file:?} adds a route that neither this matrix nor that of the pages can know");
     }
 }
 

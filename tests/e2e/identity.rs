@@ -78,7 +78,7 @@ fn lists_come_in_pages() {
         server.member(name, &[]);
         server.admin.publish(&Plugin::new(name, "1.0.0"));
     }
-    for (list, key, count) in [("members", "email", 4), ("plugins", "name", 3), ("audit", "at", 13)] {
+    for (list, key, count) in [("members", "email", 4), ("plugins", "name", 3), ("audit", "at", 14)] {
         let (mut seen, mut page) = (Vec::new(), server.admin.get(&format!("/{list}?limit=2")).ok());
         loop {
             seen.extend(column(&page["items"], key));

@@ -91,8 +91,7 @@ impl<'a> Resolver<'a> {
 
     /// The grants that reach this member now.
     fn grants(self, plugin: &Plugin) -> impl Iterator<Item = &Grant> {
-        let is_current = move |grant: &Grant| grant.expires_at.is_none_or(|end| end > self.now);
-        plugin.grants.iter().filter(move |grant| is_current(grant) && self.is_in(grant.audience))
+        plugin.grants.iter().filter(move |grant| grant.is_current(self.now) && self.is_in(grant.audience))
     }
 
     pub fn is_in(self, audience: Audience) -> bool {

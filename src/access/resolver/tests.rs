@@ -47,6 +47,8 @@ fn plugin(states: &[VersionState], stable: &[usize], beta: &[usize]) -> Plugin {
         bytes: 0,
         can_inline: true,
         offered_to: PerClient::default(),
+        category: None,
+        runs_code: false,
     };
     let versions: Vec<_> = states.iter().enumerate().map(version).map(Arc::new).collect();
     let history = |moves: &[usize]| moves.iter().map(|&n| versions[n].clone()).collect();

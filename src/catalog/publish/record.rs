@@ -13,8 +13,8 @@ use crate::{
         model::{Plugin, PluginId, VersionId, VersionState},
         permission::Publisher,
     },
-    catalog::channels,
-    package::{report::Status, version::VersionNumber},
+    catalog::{channels, search},
+    package::{powers::Power, report::Status, version::VersionNumber},
     platform::error::{Code, Result},
 };
 
@@ -80,8 +80,10 @@ impl NewVersion<'_> {
             "insert into versions (
                  plugin_id, number, number_key, state, storage_key, content_sha256, archive_sha256, archive_size,
                  objects_size, tree_id, commit_id, served_files, served_bytes, can_inline, offered_to_codex,
-                 offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by
-             ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
+                 offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by,
+                 icon, skill_count, category, runs_code
+             ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
+                       $23, $24, $25, $26)
              returning id",
             plugin.0,
             report.version.to_string(),
@@ -105,9 +107,13 @@ impl NewVersion<'_> {
             options.origin,
             options.origin_commit,
             publisher.member().id.0,
-        )
-        .fetch_one(change.db())
-        .await?;
+            report.contents.icon,
+            report.contents.skills.len() as i32,
+            report.about.category.as_deref().and_then(search::category_key),
+            report.powers.iter().any(Power::runs_code),
+        ).fetch_one(change.db()).await?;
+        let workspace = change.snapshot().workspace.id;
+        search::index(change.db(), workspace, VersionId(id), report).await?;
         if let Some(channel) = &recorded.channel {
             channels::record_move(change.db(), plugin, channel, VersionId(id)).await?;
         }

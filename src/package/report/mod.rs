@@ -95,6 +95,12 @@ pub struct Contents {
     pub license_file: Option<String>,
 }
 
+impl Contents {
+    pub fn list_tokens(&self, with_descriptions: bool) -> u64 {
+        self.skills.iter().map(|skill| if with_descriptions { skill.list_tokens } else { skill.list_tokens_bare }).sum()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SkillSummary {
     pub name: String,

@@ -5,6 +5,7 @@ mod model;
 pub mod plugin;
 pub mod relay;
 pub mod server;
+pub mod visitor;
 
 use std::{
     process::{Command, Output},
@@ -12,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::Server};
+pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::Server, visitor::Visitor};
 
 pub struct Ran {
     pub succeeded: bool,

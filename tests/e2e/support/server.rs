@@ -14,7 +14,7 @@ use nix::{
 };
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Actor, run, wait_until};
+use super::{Actor, Visitor, run, wait_until};
 
 pub struct Server {
     /// `http://127.0.0.1:PORT`.
@@ -43,6 +43,13 @@ impl Server {
         let mut server = Self::spawn(Arc::new(TempDir::new().unwrap()), "127.0.0.1:0", flags, "");
         server.admin = server.operator_token("acme", "admin@example.com", "admin");
         server
+    }
+
+    /// With no member yet. Returns the link that it printed too.
+    pub fn start_empty() -> (Self, String) {
+        let mut server = Self::spawn(Arc::new(TempDir::new().unwrap()), "127.0.0.1:0", &[], "");
+        let link = (&mut server.stdout).lines().map(Result::unwrap).find(|line| line.contains("/join?")).unwrap();
+        (server, link.trim().into())
     }
 
     /// A second server on the same database and objects.
@@ -88,6 +95,17 @@ impl Server {
         command.args(["admin", "token", "--workspace", workspace, "--email", email, "--scope", scope]);
         let token = run(command.arg("--data-dir").arg(self.data_dir())).ok();
         Actor::new(&self.origin, workspace, email, token.strip_suffix('\n').unwrap())
+    }
+
+    pub fn operator_link(&self, workspace: &str, email: &str) -> String {
+        let mut command = plugyard();
+        command.args(["admin", "link", "--workspace", workspace, "--email", email, "--public-url", &self.origin]);
+        run(command.arg("--data-dir").arg(self.data_dir())).ok().trim().into()
+    }
+
+    /// The admin, signed in.
+    pub fn console(&self) -> Visitor {
+        Visitor::joining(&self.operator_link("acme", &self.admin.email))
     }
 
     /// A new member with an `install` token.

@@ -1,0 +1,173 @@
+//! How two versions differ: in powers, and in what is served, line by line.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use similar::{ChangeTag, TextDiff};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    browse,
+    files::{Content, Files},
+};
+use crate::{
+    access::{Caller, Registry},
+    git::stored::IndexedFile,
+    package::{
+        powers::{self, PowerChanges},
+        version::VersionNumber,
+    },
+    platform::error::Result,
+};
+
+/// Past either, a file is listed without its lines, to be asked for alone.
+const MOST_FILES_SHOWN: usize = 100;
+const MOST_LINES_SHOWN: usize = 5000;
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DiffOptions {
+    /// The version to compare with. Without it, everything is new.
+    pub since: Option<String>,
+    /// Only this file.
+    pub path: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Diff {
+    pub since: Option<VersionNumber>,
+    pub version: VersionNumber,
+    pub powers: PowerChanges,
+    /// Null where either version is recalled, since its files are served to nobody.
+    pub files: Option<Vec<FileDiff>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FileDiff {
+    pub path: String,
+    pub change: FileChange,
+    /// Whether it is executable now, if that changed or the file is new and is.
+    pub executable: Option<bool>,
+    /// Why there are no hunks.
+    pub omitted: Option<Omission>,
+    pub hunks: Vec<Vec<Line>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileChange {
+    Added,
+    Removed,
+    Changed,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    Binary,
+    TooLarge,
+    /// The diff is long. Ask with `path`.
+    AskAlone,
+}
+
+/// One that was added has no `old` number, and one that was removed no `new`.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Line {
+    pub old: Option<usize>,
+    pub new: Option<usize>,
+    pub text: String,
+}
+
+impl Line {
+    pub fn sign(&self) -> char {
+        match (self.old, self.new) {
+            (None, _) => '+',
+            (_, None) => '-',
+            _ => ' ',
+        }
+    }
+}
+
+pub async fn between(
+    registry: &Registry,
+    caller: &Caller,
+    name: &str,
+    number: &str,
+    options: &DiffOptions,
+) -> Result<Diff> {
+    let plugin = caller.plugin(name)?;
+    let new = caller.version(plugin, number)?;
+    let old = options.since.as_ref().map(|since| caller.version(plugin, &since.replace(' ', "+"))).transpose()?;
+    let may_download =
+        [Some(new), old].into_iter().flatten().all(|version| caller.resolver().downloads(plugin, version));
+
+    let (mut old_powers, mut files) = (Vec::new(), None);
+    if let Some(old) = old {
+        old_powers = browse::powers_of(&registry.db, old).await?;
+    }
+    if may_download {
+        let before = match old {
+            Some(old) => Files::of(registry, old).await?,
+            None => Files::default(),
+        };
+        files = Some(of_files(&before, &Files::of(registry, new).await?, options.path.as_deref()).await?);
+    }
+    Ok(Diff {
+        since: old.map(|old| old.number.clone()),
+        version: new.number.clone(),
+        powers: powers::difference(&old_powers, &browse::powers_of(&registry.db, new).await?),
+        files,
+    })
+}
+
+async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<Vec<FileDiff>> {
+    let paths: BTreeSet<&str> = before.all().iter().chain(after.all()).map(|file| file.path.as_str()).collect();
+    let (mut diffs, mut lines_shown) = (Vec::new(), 0);
+    for path in paths {
+        let (old, new) = (before.get(path), after.get(path));
+        let identity = |files: &Files, file: Option<&IndexedFile>| file.map(|file| (files.id(file), file.executable));
+        if only.is_some_and(|only| only != path) || identity(before, old) == identity(after, new) {
+            continue;
+        }
+        let change = match (old, new) {
+            (None, _) => FileChange::Added,
+            (_, None) => FileChange::Removed,
+            _ => FileChange::Changed,
+        };
+        let executable = new.map(|new| new.executable).filter(|&now| now != old.is_some_and(|old| old.executable));
+        let mut diff = FileDiff { path: path.into(), change, executable, omitted: None, hunks: Vec::new() };
+        if diffs.len() >= MOST_FILES_SHOWN || lines_shown >= MOST_LINES_SHOWN {
+            diff.omitted = Some(Omission::AskAlone);
+        } else {
+            match (content(before, old).await?, content(after, new).await?) {
+                (Content::Text(old), Content::Text(new)) => {
+                    diff.hunks = tokio::task::spawn_blocking(move || hunks(&old, &new)).await?;
+                }
+                (Content::TooLarge, _) | (_, Content::TooLarge) => diff.omitted = Some(Omission::TooLarge),
+                _ => diff.omitted = Some(Omission::Binary),
+            }
+        }
+        lines_shown += diff.hunks.iter().map(Vec::len).sum::<usize>();
+        diffs.push(diff);
+    }
+    Ok(diffs)
+}
+
+async fn content(files: &Files, file: Option<&IndexedFile>) -> Result<Content> {
+    match file {
+        Some(file) => files.content(file).await,
+        None => Ok(Content::Text(String::new())),
+    }
+}
+
+fn hunks(old: &str, new: &str) -> Vec<Vec<Line>> {
+    // Out of time, the diff is still right, only longer than it need be.
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+    let line = |change: similar::Change<&str>| Line {
+        old: change.old_index().filter(|_| change.tag() != ChangeTag::Insert).map(|index| index + 1),
+        new: change.new_index().filter(|_| change.tag() != ChangeTag::Delete).map(|index| index + 1),
+        text: change.value().trim_end_matches(['\r', '\n']).into(),
+    };
+    let hunk = |steps: Vec<_>| steps.iter().flat_map(|step| diff.iter_changes(step)).map(line).collect();
+    diff.grouped_ops(3).into_iter().map(hunk).collect()
+}

@@ -1,0 +1,90 @@
+//! Reads single files of what a version serves.
+
+use std::io::{self, Read};
+
+use flate2::bufread::ZlibDecoder;
+
+use super::stored::objects_key;
+use crate::{
+    access::{Caller, Registry, model::Version, not_found},
+    git::{
+        self, ObjectId,
+        stored::{FOOTER_LEN, Index, IndexedFile},
+    },
+    platform::{
+        error::{Code, Result},
+        storage::Storage,
+    },
+};
+
+/// A file is read whole, so a larger one is to be had only in the archive.
+const LARGEST_READ: u64 = 8 << 20;
+const LARGEST_TEXT: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Files {
+    /// `None` for no files at all.
+    place: Option<(Storage, String)>,
+    index: Index,
+}
+
+/// A file, as far as it can be shown.
+pub enum Content {
+    Text(String),
+    Binary,
+    TooLarge,
+}
+
+impl Files {
+    pub async fn open(registry: &Registry, caller: &Caller, name: &str, number: &str) -> Result<Self> {
+        Self::of(registry, caller.download(name, number)?.1).await
+    }
+
+    pub(super) async fn of(registry: &Registry, version: &Version) -> Result<Self> {
+        let (key, size) = (objects_key(&version.storage_key), version.objects_size);
+        let footer = registry.storage.read(&key, size - FOOTER_LEN..size).await?;
+        let index = serde_json::from_slice(&registry.storage.read(&key, Index::locate(size, &footer)?).await?)?;
+        Ok(Self { place: Some((registry.storage.clone(), key)), index })
+    }
+
+    /// By path.
+    pub fn all(&self) -> &[IndexedFile] {
+        &self.index.files
+    }
+
+    pub fn get(&self, path: &str) -> Option<&IndexedFile> {
+        self.all().binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &self.all()[at])
+    }
+
+    pub fn find(&self, path: &str) -> Result<&IndexedFile> {
+        self.get(path).ok_or_else(|| not_found("such file in this version"))
+    }
+
+    /// Equal for equal content.
+    pub fn id(&self, file: &IndexedFile) -> ObjectId {
+        self.index.objects[file.object].id
+    }
+
+    pub async fn read(&self, file: &IndexedFile) -> Result<Vec<u8>> {
+        Code::InvalidRequest
+            .unless(file.size <= LARGEST_READ, || "This file is large. Download the archive.".into())?;
+        let (storage, key) = self.place.as_ref().expect("it has a file");
+        let entry = storage.read(key, self.index.objects[file.object].at.clone()).await?;
+        let inflate = move || {
+            let (mut compressed, mut content) = (&entry[..], Vec::new());
+            gix_pack::data::Entry::from_read(&mut compressed, 0, git::HASH.len_in_bytes())?;
+            ZlibDecoder::new(compressed).take(LARGEST_READ).read_to_end(&mut content)?;
+            io::Result::Ok(content)
+        };
+        Ok(tokio::task::spawn_blocking(inflate).await??)
+    }
+
+    pub async fn content(&self, file: &IndexedFile) -> Result<Content> {
+        if file.size > LARGEST_TEXT {
+            return Ok(Content::TooLarge);
+        }
+        let bytes = self.read(file).await?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(if text.contains('\0') { Content::Binary } else { Content::Text(text.into()) })
+    }
+}

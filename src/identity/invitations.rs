@@ -1,0 +1,244 @@
+//! Links with which people choose a password: the first admin's, invitations and resets.
+//!
+//! No API route makes one. A password outlives any token, and a token makes nothing that outlives it.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+use serde_json::json;
+use sqlx::{PgConnection, PgPool};
+
+use super::{
+    codes::{self, OneTimeCode, Purpose},
+    groups, members,
+    names::Email,
+    passwords::Hash,
+    sessions::{self, SessionSecret},
+};
+use crate::{
+    access::{
+        Caller, Change, Event, Snapshots,
+        model::{Member, Role},
+    },
+    package::report::shorten,
+    platform::{
+        error::{Code, Error, Result},
+        public_url::PublicUrl,
+    },
+};
+
+const INVITATION_LIFE: TimeDelta = TimeDelta::days(7);
+const RESET_LIFE: TimeDelta = TimeDelta::days(1);
+const MOST_AT_ONCE: usize = 1000;
+
+#[derive(Serialize)]
+pub struct Link {
+    pub email: Option<String>,
+    pub url: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+/// Whom a link is for.
+pub enum Invitee {
+    FirstAdmin,
+    Member(Arc<Member>),
+}
+
+pub struct Invited {
+    pub links: Vec<Link>,
+    /// Members who can sign in already. Their role stays as it is.
+    pub present: Vec<String>,
+}
+
+/// For the operator. It works until some admin has a password.
+pub async fn first_admin_link(db: &PgPool, url: &PublicUrl, operator: &Caller) -> Result<Link> {
+    let mut transaction = db.begin().await?;
+    let link = issue(&mut transaction, url, operator, None, RESET_LIFE).await?;
+    let event = Event::new("workspace.setup_link", &operator.snapshot.workspace.name, json!({}));
+    event.write(&mut transaction, operator).await?;
+    transaction.commit().await?;
+    Ok(link)
+}
+
+/// An invitation, or a reset if the member has a password. It replaces their earlier link.
+pub async fn link_for(snapshots: &Snapshots, url: &PublicUrl, caller: &Caller, email: &str) -> Result<Link> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let member = change.caller.named_member(email)?.clone();
+    check_may_sign_in(&member)?;
+    let (action, life) = match has_password(change.db(), &member).await? {
+        true => ("member.reset_link", RESET_LIFE),
+        false => ("member.invite", INVITATION_LIFE),
+    };
+    let link = issue(change.db(), url, caller, Some(&member), life).await?;
+    change.commit_all(vec![Event::about(&member, action, json!({ "expires_at": link.expires_at }))]).await?;
+    Ok(link)
+}
+
+/// Adds everyone whose address is in the pasted text, or nobody.
+pub async fn invite(
+    snapshots: &Snapshots,
+    url: &PublicUrl,
+    caller: &Caller,
+    pasted: &str,
+    role: Role,
+    group: Option<&str>,
+) -> Result<Invited> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let group = group.map(|name| groups::find(&snapshot, name)).transpose()?;
+    let (mut invited, mut events) = (Invited { links: Vec::new(), present: Vec::new() }, Vec::new());
+    for email in addresses(pasted)? {
+        let member = match snapshot.member_named(email.as_str()) {
+            Some(member) => Member::clone(member),
+            None => members::insert(&mut change, email.as_str(), role, &mut events).await?,
+        };
+        check_may_sign_in(&member)?;
+        if let Some(group) = group {
+            events.extend(groups::write_membership(&mut change, group, &member, true).await?);
+        }
+        if has_password(change.db(), &member).await? {
+            invited.present.push(member.email);
+            continue;
+        }
+        let link = issue(change.db(), url, caller, Some(&member), INVITATION_LIFE).await?;
+        events.push(Event::about(&member, "member.invite", json!({ "expires_at": link.expires_at })));
+        invited.links.push(link);
+    }
+    change.commit_all(events).await?;
+    Ok(invited)
+}
+
+/// Looking does not use the link up: chat programs open links to preview them.
+pub async fn invitee(db: &PgPool, visitor: &Caller, secret: &str) -> Result<Invitee> {
+    let code = OneTimeCode::find(db, &visitor.snapshot, secret).await?.ok_or_else(spent)?;
+    match (code.purpose, code.member.and_then(|id| visitor.snapshot.members.get(&id))) {
+        (Purpose::Password, Some(member)) => Ok(Invitee::Member(member.clone())),
+        (Purpose::Setup, _) if !an_admin_can_sign_in(db, visitor).await? => Ok(Invitee::FirstAdmin),
+        _ => Err(spent()),
+    }
+}
+
+/// Sets the password and signs in. `email` counts only for the first admin.
+pub async fn accept(
+    snapshots: &Snapshots,
+    visitor: &Caller,
+    secret: &str,
+    email: &str,
+    password: &str,
+) -> Result<SessionSecret> {
+    let invitee = invitee(&snapshots.db, visitor, secret).await?;
+    let hash = Hash::of_new(password).await?;
+    let snapshot = visitor.snapshot.clone();
+    let Invitee::Member(member) = invitee else {
+        return make_first_admin(snapshots, &Caller::operator(snapshot), secret, email.parse()?, &hash).await;
+    };
+    let caller = Caller::signed_in(snapshot, member.id).ok_or_else(spent)?;
+    let mut transaction = snapshots.db.begin().await?;
+    if !codes::use_up(&mut transaction, secret).await? {
+        return Err(spent());
+    }
+    hash.store(&mut transaction, &caller.snapshot, member.id).await?;
+    let session = sessions::start(&mut transaction, member.id).await?;
+    Event::about(&member, "member.set_password", json!({})).write(&mut transaction, &caller).await?;
+    transaction.commit().await?;
+    Ok(session)
+}
+
+async fn make_first_admin(
+    snapshots: &Snapshots,
+    operator: &Caller,
+    secret: &str,
+    email: Email,
+    hash: &Hash,
+) -> Result<SessionSecret> {
+    let (mut change, _) = Change::begin(snapshots, operator, Caller::as_admin).await?;
+    if !codes::use_up(change.db(), secret).await? || an_admin_can_sign_in(change.db(), operator).await? {
+        return Err(spent());
+    }
+    let (snapshot, mut events) = (change.snapshot(), Vec::new());
+    let member = match snapshot.member_named(email.as_str()) {
+        Some(member) => Member::clone(member),
+        None => members::insert(&mut change, email.as_str(), Role::Admin, &mut events).await?,
+    };
+    check_may_sign_in(&member)?;
+    sqlx::query!("update members set role = 'admin' where id = $1", member.id.0).execute(change.db()).await?;
+    hash.store(change.db(), &snapshot, member.id).await?;
+    let session = sessions::start(change.db(), member.id).await?;
+    events.push(Event::about(&member, "member.first_admin", json!({})));
+    change.commit_all(events).await?;
+    Ok(session)
+}
+
+pub async fn an_admin_can_sign_in(db: impl sqlx::PgExecutor<'_>, caller: &Caller) -> Result<bool> {
+    let found = sqlx::query!(
+        "select from members where workspace_id = $1 and role = 'admin' and password_hash is not null limit 1",
+        caller.snapshot.workspace.id.0
+    );
+    Ok(found.fetch_optional(db).await?.is_some())
+}
+
+async fn issue(
+    db: &mut PgConnection,
+    url: &PublicUrl,
+    by: &Caller,
+    to: Option<&Member>,
+    life: TimeDelta,
+) -> Result<Link> {
+    if let Some(member) = to {
+        codes::withdraw_for(db, member.id).await?;
+    }
+    let purpose = if to.is_some() { Purpose::Password } else { Purpose::Setup };
+    let code = OneTimeCode { purpose, member: to.map(|member| member.id), token_name: None, expires_at: by.now + life };
+    // In the query, which is not logged.
+    let url = format!("{}/join?code={}", url.workspace(&by.snapshot.workspace.name), code.issue(db, by).await?);
+    Ok(Link { email: to.map(|member| member.email.clone()), url, expires_at: code.expires_at })
+}
+
+async fn has_password(db: &mut PgConnection, member: &Member) -> Result<bool> {
+    let found = sqlx::query!("select from members where id = $1 and password_hash is not null", member.id.0);
+    Ok(found.fetch_optional(db).await?.is_some())
+}
+
+fn check_may_sign_in(member: &Member) -> Result<()> {
+    let email = &member.email;
+    Code::InvalidRequest.unless(!member.is_service_account(), || {
+        format!("{email} is no e-mail address. A service account has tokens, and no password.")
+    })?;
+    Code::InvalidRequest.unless(member.is_active(), || format!("{email} is deactivated. Reactivate them first."))
+}
+
+fn spent() -> Error {
+    Code::Forbidden.because("This link is used or has expired. Ask an admin for a new one.")
+}
+
+/// As they come from a spreadsheet's column or a mail's To line, with names and all.
+fn addresses(pasted: &str) -> Result<Vec<Email>> {
+    let mut found: Vec<Email> = Vec::new();
+    for line in pasted.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty()) {
+        Code::InvalidRequest.unless(line.contains('@'), || {
+            format!("The line {:?} has no address. Correct or remove it; nobody was added.", shorten(line, 80))
+        })?;
+        let words = line.split(|c: char| c.is_whitespace() || ",;<>()\"".contains(c));
+        for word in words.filter(|word| word.contains('@')) {
+            let email: Email = word.trim_start_matches("mailto:").trim_matches(['\'', '.']).parse()?;
+            if found.iter().all(|known| known.as_str() != email.as_str()) {
+                found.push(email);
+            }
+            Code::InvalidRequest
+                .unless(found.len() <= MOST_AT_ONCE, || format!("Invite at most {MOST_AT_ONCE} people at a time."))?;
+        }
+    }
+    Code::InvalidRequest.unless(!found.is_empty(), || "Paste at least one address.".into())?;
+    Ok(found)
+}
+
+#[test]
+fn addresses_are_found_however_they_are_pasted() {
+    let pasted = "\u{feff}Ada@example.com, bo@example.com;\r\n\r\n\"Young, Cy\" <cy@example.com>\nDi\t'di@example.com'\tada@example.com";
+    let found: Vec<String> = addresses(pasted).unwrap().iter().map(Email::to_string).collect();
+    assert_eq!(found, ["ada@example.com", "bo@example.com", "cy@example.com", "di@example.com"]);
+    for wrong in ["", "ada@example.com\nbo.example.com", "ada@@example.com"] {
+        assert!(addresses(wrong).is_err(), "{wrong}");
+    }
+}

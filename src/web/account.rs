@@ -1,0 +1,54 @@
+//! One's own password and tokens, and an admin's look through another member's eyes.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::{
+    filters,
+    form::{Fields, Form, KEY_FIELD},
+    frame::{Frame, escaped, show},
+    tokens::TokenList,
+    visit::Visit,
+};
+use crate::{
+    identity::{
+        members::{self, MemberView},
+        passwords,
+        sessions::Session,
+    },
+    platform::error::Result,
+};
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct Account {
+    frame: Frame,
+    member: MemberView,
+    tokens: TokenList,
+}
+
+pub async fn page(visit: Visit) -> Result<Response> {
+    visit.signed_in()?;
+    let (member, tokens) = (members::show(&visit.caller, "me")?, TokenList::of(&visit, "me").await?);
+    show(&Account { frame: Frame::new(&visit, "Account").await?, member, tokens })
+}
+
+pub async fn change_password(mut form: Form) -> Result<Response> {
+    let (current, new) = (form.fields.exact("current_password"), form.fields.exact("password"));
+    let secret = match passwords::change(form.visit.db(), form.caller(), current, new).await {
+        Ok(secret) => secret,
+        Err(error) => return form.finish("/account", Err(error)).await,
+    };
+    form.visit.session = Session::find(form.visit.snapshots(), &form.caller().snapshot, secret.clone()).await?;
+    form.finish("/account", Ok("Your password is changed, and every other browser is signed out.".into())).await?;
+    Ok(form.visit.redirect_with_session("/account", Some(secret)))
+}
+
+/// Without an address, it stops.
+pub async fn view_as(visit: Visit, fields: Fields) -> Result<Response> {
+    let (session, email) = (visit.signed_in()?, fields.optional("email"));
+    session.check_form_key(fields.text(KEY_FIELD))?;
+    session.view_as(visit.db(), email).await?;
+    let viewed = session.viewing_as.as_ref().and_then(|viewed| viewed.member()).filter(|_| email.is_none());
+    Ok(visit.redirect(&viewed.map(|member| format!("/admin/members/{}", escaped(&member.email))).unwrap_or_default()))
+}

@@ -1,0 +1,124 @@
+//! Groups, and one group's members and plugins.
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query},
+    response::Response,
+};
+
+use crate::{
+    access::model::{Audience, GroupId},
+    identity::groups::{self, GroupUpdate, GroupView},
+    package::name::PluginName,
+    platform::{error::Result, words::count},
+    sharing::grants::GrantView,
+    web::{
+        audiences::{Among, Suggestions},
+        filters,
+        form::{Form, Question},
+        frame::{Frame, escaped, show},
+        pager::{ListQuery, Pager},
+        visit::Visit,
+    },
+};
+
+const ROWS: usize = 50;
+const LIST: &str = "/admin/groups";
+
+type GroupPath = Path<(String, String)>;
+
+#[derive(Template)]
+#[template(path = "admin/groups.html")]
+struct Groups {
+    frame: Frame,
+    /// Each with the number of its grants.
+    groups: Vec<(GroupView, usize)>,
+    pager: Pager,
+}
+
+pub async fn list(visit: Visit, Query(list): Query<ListQuery>) -> Result<Response> {
+    visit.caller.as_admin()?;
+    let (groups, pager) = list.page_of(groups::list(&visit.caller)?, ROWS);
+    let counted = groups.into_iter().map(|group| (grants_to(&visit, &group).len(), group));
+    let groups = counted.map(|(grants, group)| (group, grants)).collect();
+    show(&Groups { frame: Frame::new(&visit, "Groups").await?, groups, pager })
+}
+
+#[derive(Template)]
+#[template(path = "admin/group.html")]
+struct Group {
+    frame: Frame,
+    name: String,
+    members: Vec<String>,
+    pager: Pager,
+    grants: Vec<(PluginName, GrantView)>,
+    suggestions: Suggestions,
+}
+
+pub async fn page(visit: Visit, Path((_, name)): GroupPath, Query(list): Query<ListQuery>) -> Result<Response> {
+    visit.caller.as_admin()?;
+    let group = groups::show(&visit.caller, &name)?;
+    let grants = grants_to(&visit, &group);
+    let (members, pager) = list.page_of(group.members, ROWS);
+    let suggestions = Suggestions::of(&visit.caller, &ListQuery::default(), Among::Members);
+    show(&Group {
+        frame: Frame::new(&visit, &group.name).await?,
+        name: group.name,
+        members,
+        pager,
+        grants,
+        suggestions,
+    })
+}
+
+fn grants_to(visit: &Visit, group: &GroupView) -> Vec<(PluginName, GrantView)> {
+    let (snapshot, audience) = (&visit.caller.snapshot, Audience::Group(GroupId(group.id)));
+    let grants = snapshot.plugins.values().filter_map(|plugin| Some((plugin, plugin.grant_to(audience)?)));
+    grants.map(|(plugin, grant)| (plugin.name.clone(), GrantView::of(snapshot, plugin, grant))).collect()
+}
+
+pub async fn create(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    match groups::create(form.visit.snapshots(), form.caller(), form.fields.text("name")).await {
+        Ok(group) => form.finish(&page_of(&group.name), Ok(format!("The group {} is ready.", group.name))).await,
+        Err(error) => form.finish(LIST, Err(error)).await,
+    }
+}
+
+pub async fn rename(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let update = GroupUpdate { name: form.fields.text("name").into() };
+    match groups::rename(form.visit.snapshots(), form.caller(), &name, update).await {
+        Ok(group) => form.finish(&page_of(&group.name), Ok(format!("The group is now called {}.", group.name))).await,
+        Err(error) => form.finish(&page_of(&name), Err(error)).await,
+    }
+}
+
+pub async fn add(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let emails: Vec<&str> =
+        form.fields.text("emails").split([',', ';', ' ']).filter(|email| !email.is_empty()).collect();
+    let added = groups::add_members(form.visit.snapshots(), form.caller(), &name, &emails).await;
+    form.finish(&page_of(&name), added.map(|added| format!("Added {}.", count(added, "member")))).await
+}
+
+pub async fn remove(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let (caller, email) = (form.cautious_caller(), form.fields.text("email"));
+    let question = Question::destructive(format!("Take {email} out of {name}?"), "Take out");
+    let removed = groups::set_membership(form.visit.snapshots(), &caller, &name, email, false).await;
+    form.ask(&caller, question, &page_of(&name), removed.map(|_| format!("{email} is no longer in {name}."))).await
+}
+
+pub async fn delete(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let caller = form.cautious_caller();
+    let question = Question::destructive(format!("Delete the group {name}?"), "Delete")
+        .because("Its grants, and its place among maintainers, go with it. This cannot be undone.");
+    let deleted = groups::delete(form.visit.snapshots(), &caller, &name).await;
+    form.ask(&caller, question, LIST, deleted.map(|_| format!("The group {name} is deleted."))).await
+}
+
+fn page_of(name: &str) -> String {
+    format!("{LIST}/{}", escaped(name))
+}

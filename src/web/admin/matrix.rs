@@ -1,0 +1,96 @@
+//! Groups against plugins, as a grid of boxes.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::{extract::Query, response::Response};
+use serde::Deserialize;
+
+use crate::{
+    access::model::{Audience, Grant, STABLE, Target},
+    platform::{error::Result, words::count},
+    sharing::grants,
+    web::{
+        filters,
+        form::{Form, Question},
+        frame::{Frame, show},
+        pager::{ListQuery, Pager},
+        visit::Visit,
+    },
+};
+
+const ROWS: usize = 40;
+const MOST_GROUPS: usize = 30;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Columns {
+    groups: String,
+}
+
+#[derive(Template)]
+#[template(path = "admin/matrix.html")]
+struct Matrix {
+    frame: Frame,
+    query: String,
+    group_query: String,
+    columns: Vec<String>,
+    groups_left_out: usize,
+    rows: Vec<(String, Vec<Cell>)>,
+    pager: Pager,
+}
+
+struct Cell {
+    audience: String,
+    is_granted: bool,
+    /// Where they are not the usual ones.
+    terms: String,
+}
+
+pub async fn page(visit: Visit, Query(list): Query<ListQuery>, Query(columns): Query<Columns>) -> Result<Response> {
+    visit.caller.as_admin()?;
+    let (snapshot, wanted) = (&visit.caller.snapshot, ListQuery { q: columns.groups, page: 1 });
+    let mut groups: Vec<_> = snapshot.groups.iter().filter(|(_, name)| wanted.matches(name)).collect();
+    groups.sort_by_key(|(_, name)| name.to_lowercase());
+    let groups_left_out = groups.split_off(groups.len().min(MOST_GROUPS)).len();
+    let audiences = || [Audience::Everyone].into_iter().chain(groups.iter().map(|&(&id, _)| Audience::Group(id)));
+
+    let plugins = snapshot.plugins.values().filter(|plugin| list.matches(plugin.name.as_str())).collect();
+    let (plugins, pager) = list.page_of(plugins, ROWS);
+    let rows = plugins.iter().map(|plugin| {
+        let cells = audiences().map(|audience| {
+            let grant = plugin.grant_to(audience).filter(|grant| grant.is_current(visit.caller.now));
+            let terms = grant.map(unusual_terms).unwrap_or_default();
+            Cell { audience: snapshot.audience_name(audience), is_granted: grant.is_some(), terms }
+        });
+        (plugin.name.to_string(), cells.collect())
+    });
+    let rows = rows.collect();
+    let columns = ["Everyone".into()].into_iter().chain(groups.iter().map(|&(_, name)| name.clone())).collect();
+    let frame = Frame::new(&visit, "Access").await?;
+    show(&Matrix { frame, query: list.q, group_query: wanted.q, columns, groups_left_out, rows, pager })
+}
+
+fn unusual_terms(grant: &Grant) -> String {
+    let target = match &grant.target {
+        Target::Channel(channel) => (channel != STABLE).then(|| channel.clone()),
+        Target::Pin(pin) => Some(pin.number.to_string()),
+    };
+    let until = grant.expires_at.map(|end| format!("until {}", end.date_naive()));
+    [target, grant.is_default.then(|| "default".into()), until].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Only the boxes that the admin changed count, so another admin's changes meanwhile are kept.
+pub async fn save(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let cells = |name| form.fields.all(name).filter_map(|cell| cell.split_once(' ')).collect::<BTreeSet<_>>();
+    let (before, after) = (cells("was"), cells("is"));
+    let (give, take) = (&after - &before, &before - &after);
+    let caller = form.cautious_caller_if(before != after);
+    let summary = format!("{} made, {} taken back", count(give.len(), "grant"), take.len());
+    let question = Question { is_destructive: !take.is_empty(), ..Question::new("Save these changes?", "Save") };
+    let edited = grants::edit(form.visit.snapshots(), &caller, &give, &take).await;
+    let view = form.visit.here.split_once('?').map(|(_, query)| format!("?{query}")).unwrap_or_default();
+    let outcome = edited.map(|()| format!("Saved: {summary}."));
+    form.ask(&caller, question.because(format!("{summary}.")), &format!("/admin/access{view}"), outcome).await
+}

@@ -1,0 +1,171 @@
+//! Inviting people, and one member's role, tokens and plugins.
+
+use std::collections::HashMap;
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query},
+    response::Response,
+};
+use chrono::{DateTime, Utc};
+
+use crate::{
+    access::model::Role,
+    identity::{
+        groups::{self, GroupView},
+        invitations::{self, Invited},
+        members::{self, MemberUpdate, MemberView, NewMember},
+    },
+    package::report::wire_name,
+    platform::error::{Code, Result},
+    sharing::recipients::{self, Share},
+    web::{
+        filters,
+        form::{Form, Question},
+        frame::{Frame, escaped, show},
+        pager::{ListQuery, Pager},
+        tokens::TokenList,
+        visit::Visit,
+    },
+};
+
+const ROWS: usize = 50;
+
+#[derive(Template)]
+#[template(path = "admin/members.html")]
+struct Members {
+    frame: Frame,
+    query: String,
+    members: Vec<MemberView>,
+    signed_in: HashMap<i64, DateTime<Utc>>,
+    pager: Pager,
+    groups: Vec<GroupView>,
+}
+
+pub async fn list(visit: Visit, Query(list): Query<ListQuery>) -> Result<Response> {
+    let (admin, snapshot) = (visit.caller.as_admin()?, &visit.caller.snapshot);
+    let mut found: Vec<_> = snapshot.members.values().filter(|member| list.matches(&member.email)).collect();
+    found.sort_by_key(|member| (!member.is_active(), &member.email));
+    let (found, pager) = list.page_of(found, ROWS);
+    let ids: Vec<i64> = found.iter().map(|member| member.id.0).collect();
+    show(&Members {
+        frame: Frame::new(&visit, "Members").await?,
+        members: found.into_iter().map(|member| MemberView::of(snapshot, member)).collect(),
+        signed_in: members::last_sign_ins(visit.db(), &admin, &ids).await?,
+        groups: groups::list(&visit.caller)?,
+        query: list.q,
+        pager,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "admin/links.html")]
+struct Links {
+    frame: Frame,
+    invited: Invited,
+}
+
+impl Links {
+    /// For a mail merge or a spreadsheet.
+    fn as_table(&self) -> String {
+        let rows =
+            self.invited.links.iter().map(|link| format!("{}\t{}", link.email.as_deref().unwrap_or(""), link.url));
+        rows.collect::<Vec<_>>().join("\n")
+    }
+}
+
+pub async fn invite(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let (visit, fields, url) = (&form.visit, &form.fields, &form.visit.registry().public_url);
+    let (role, group) = (fields.choice("role")?.unwrap_or(Role::Member), fields.optional("group"));
+    match invitations::invite(visit.snapshots(), url, form.caller(), fields.text("emails"), role, group).await {
+        Ok(invited) => show(&Links { frame: Frame::quiet(visit, "Links to send"), invited }),
+        Err(error) => form.finish("/admin", Err(error)).await,
+    }
+}
+
+pub async fn link(Path((_, email)): Path<(String, String)>, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let visit = &form.visit;
+    let link = invitations::link_for(visit.snapshots(), &visit.registry().public_url, form.caller(), &email).await?;
+    show(&Links {
+        frame: Frame::quiet(visit, "Link to send"),
+        invited: Invited { links: vec![link], present: Vec::new() },
+    })
+}
+
+pub async fn add_service_account(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let new = NewMember { email: form.fields.text("account").into(), role: form.fields.choice("account_role")? };
+    let added = async {
+        Code::InvalidRequest
+            .unless(!new.email.contains('@'), || "Give a service account a bare name, such as ci-bot.".into())?;
+        members::add(form.visit.snapshots(), form.caller(), new).await
+    };
+    match added.await {
+        Ok(added) => form.finish(&page_of(&added.email), Ok("Added. Now make it a token.".into())).await,
+        Err(error) => form.finish("/admin", Err(error)).await,
+    }
+}
+
+#[derive(Template)]
+#[template(path = "admin/member.html")]
+struct OneMember {
+    frame: Frame,
+    member: MemberView,
+    signed_in: Option<DateTime<Utc>>,
+    tokens: TokenList,
+    shares: Vec<Share>,
+    pager: Pager,
+}
+
+pub async fn page(
+    visit: Visit,
+    Path((_, email)): Path<(String, String)>,
+    Query(list): Query<ListQuery>,
+) -> Result<Response> {
+    let (admin, member) = (visit.caller.as_admin()?, members::show(&visit.caller, &email)?);
+    let (shares, pager) = list.page_of(recipients::of_member(&visit.caller, &email)?, ROWS);
+    show(&OneMember {
+        frame: Frame::new(&visit, &member.email).await?,
+        signed_in: members::last_sign_ins(visit.db(), &admin, &[member.id]).await?.remove(&member.id),
+        tokens: TokenList::of(&visit, &email).await?,
+        member,
+        shares,
+        pager,
+    })
+}
+
+pub async fn update(Path((_, email)): Path<(String, String)>, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let (before, fields) = (members::show(form.caller(), &email)?, &form.fields);
+    let update = MemberUpdate {
+        email: fields.optional("email").map(Into::into),
+        role: fields.choice("role")?,
+        active: fields.optional("active").map(|active| active == "true"),
+    };
+    let lower_role = update.role.filter(|&role| role < before.role);
+    let caller = form.cautious_caller_if(lower_role.is_some() || update.active == Some(false));
+    let question = match lower_role {
+        Some(role) => Question::destructive(format!("Make {} a {}?", before.email, wire_name(role)), "Change the role"),
+        None => Question::destructive(format!("Deactivate {}?", before.email), "Deactivate")
+            .because("They are signed out, and their tokens stop working. You can reactivate them later."),
+    };
+    let updated = members::update(form.visit.snapshots(), &caller, &email, update).await;
+    let is_done = updated.as_ref().ok().filter(|_| !caller.is_rehearsing());
+    let back = match is_done {
+        Some(after) if after.role < Role::Admin && form.caller().member().is_some_and(|me| me.id.0 == after.id) => {
+            String::new()
+        }
+        _ => page_of(&is_done.unwrap_or(&before).email),
+    };
+    let outcome = updated.map(|after| match after.active {
+        true => format!("{} has the role {}.", after.email, wire_name(after.role)),
+        false => format!("{} is deactivated. Their plugins go at their next sync.", after.email),
+    });
+    form.ask(&caller, question, &back, outcome).await
+}
+
+fn page_of(email: &str) -> String {
+    format!("/admin/members/{}", escaped(email))
+}

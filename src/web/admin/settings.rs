@@ -1,0 +1,48 @@
+//! The workspace's settings.
+
+use askama::Template;
+use axum::response::Response;
+
+use crate::{
+    identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
+    platform::error::Result,
+    web::{
+        form::{Form, Question},
+        frame::{Frame, show},
+        visit::Visit,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "admin/settings.html")]
+struct Settings {
+    frame: Frame,
+    workspace: WorkspaceView,
+}
+
+pub async fn page(visit: Visit) -> Result<Response> {
+    visit.caller.as_admin()?;
+    let workspace = workspaces::show(visit.registry(), &visit.caller);
+    show(&Settings { frame: Frame::new(&visit, "Settings").await?, workspace })
+}
+
+pub async fn save(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let (before, fields) = (&form.caller().snapshot.workspace, &form.fields);
+    let (public_sharing, force_remove) = (fields.is_checked("public_sharing"), fields.is_checked("force_remove"));
+    let warnings = [
+        (before.public_sharing && !public_sharing, "Whoever gets a plugin only because it is public loses it."),
+        (!before.public_sharing && public_sharing, "Every grant to the public counts again."),
+        (!before.force_remove && force_remove, "Claude Code will delete the data of each plugin that leaves a feed."),
+    ];
+    let warnings: Vec<&str> = warnings.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+    let caller = form.cautious_caller_if(!warnings.is_empty());
+    let update = WorkspaceUpdate {
+        display_name: Some(fields.text("display_name").into()),
+        public_sharing: Some(public_sharing),
+        force_remove_deleted_plugins: Some(force_remove),
+    };
+    let updated = workspaces::update(form.visit.registry(), &caller, update).await;
+    let question = Question::destructive("Change the settings?", "Save").because(warnings.join(" "));
+    form.ask(&caller, question, "/admin/settings", updated.map(|_| "The settings are saved.".into())).await
+}

@@ -1,0 +1,82 @@
+//! Naming members and groups in a form: what is suggested, and what a typed name means.
+
+use askama::Template;
+use axum::{extract::Query, response::Response};
+use serde::Deserialize;
+
+use super::{frame::show, pager::ListQuery, visit::Visit};
+use crate::{
+    access::{
+        Caller,
+        model::{Audience, Role},
+    },
+    platform::error::Result,
+};
+
+const MOST_SUGGESTED: usize = 50;
+
+/// People type a bare address or group name.
+pub fn audience(caller: &Caller, typed: &str) -> String {
+    let snapshot = &caller.snapshot;
+    match typed.to_lowercase().as_str() {
+        word @ ("public" | "everyone") => word.into(),
+        _ if typed.contains(':') => typed.into(),
+        word if word.contains('@')
+            || (snapshot.member_named(word).is_some() && snapshot.group_named(word).is_none()) =>
+        {
+            format!("member:{word}")
+        }
+        _ => snapshot
+            .group_named(typed)
+            .map_or(format!("group:{typed}"), |id| snapshot.audience_name(Audience::Group(id))),
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Among {
+    #[default]
+    Audiences,
+    Members,
+}
+
+/// The options of a `<datalist>`. A page comes with the first few, and its script asks for more as one types.
+#[derive(Template)]
+#[template(path = "parts/suggestions.html")]
+pub struct Suggestions {
+    options: Vec<String>,
+}
+
+impl Suggestions {
+    pub fn of(caller: &Caller, typed: &ListQuery, among: Among) -> Self {
+        let (snapshot, mut options) = (&caller.snapshot, Vec::new());
+        let people = snapshot.members.values().filter(|member| member.is_active() && caller.has_role(Role::Member));
+        if among == Among::Members {
+            options.extend(people.map(|member| member.email.clone()));
+        } else {
+            let public =
+                (caller.has_role(Role::Admin) && snapshot.workspace.public_sharing).then_some(Audience::Public);
+            let groups =
+                snapshot.groups.keys().filter(|_| caller.has_role(Role::Member)).map(|&id| Audience::Group(id));
+            let audiences = [Audience::Everyone].into_iter().chain(public).chain(groups);
+            let audiences = audiences.chain(people.map(|member| Audience::Member(member.id)));
+            options.extend(audiences.map(|audience| snapshot.audience_name(audience)));
+        }
+        Self { options: options.into_iter().filter(|option| typed.matches(option)).take(MOST_SUGGESTED).collect() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    among: Among,
+}
+
+pub async fn suggestions(
+    visit: Visit,
+    Query(typed): Query<ListQuery>,
+    Query(wanted): Query<Wanted>,
+) -> Result<Response> {
+    visit.caller.may_see_members()?;
+    show(&Suggestions::of(&visit.caller, &typed, wanted.among))
+}

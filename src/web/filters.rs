@@ -1,0 +1,65 @@
+//! The templates' own filters.
+
+use std::{borrow::Borrow, fmt::Display};
+
+use askama::{Result, Values, filter_fn, filters::Safe};
+use bytesize::ByteSize;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::render;
+use crate::{package::report::wire_name, platform::words};
+
+#[filter_fn]
+pub fn url(text: impl Display, _: &dyn Values) -> Result<String> {
+    Ok(super::frame::escaped(text))
+}
+
+/// An enum's value, as the API spells it.
+#[filter_fn]
+pub fn word(value: impl Serialize, _: &dyn Values) -> Result<String> {
+    Ok(wire_name(value))
+}
+
+#[filter_fn]
+pub fn counted(number: impl Display, _: &dyn Values, noun: &str) -> Result<String> {
+    Ok(words::count(number.to_string().parse().map_err(askama::Error::custom)?, noun))
+}
+
+#[filter_fn]
+pub fn size(bytes: impl Borrow<u64>, _: &dyn Values) -> Result<String> {
+    Ok(ByteSize(*bytes.borrow()).display().si().to_string())
+}
+
+#[filter_fn]
+pub fn moment(time: &DateTime<Utc>, _: &dyn Values) -> Result<String> {
+    Ok(words::moment(*time))
+}
+
+#[filter_fn]
+pub fn expiry(end: &Option<DateTime<Utc>>, _: &dyn Values) -> Result<String> {
+    Ok(words::expiry(*end))
+}
+
+#[filter_fn]
+pub fn ago(time: &DateTime<Utc>, _: &dyn Values) -> Result<Safe<String>> {
+    let (exact, shown) = (words::moment(*time), words::ago(*time));
+    Ok(Safe(format!(r#"<time datetime="{}" title="{exact}">{shown}</time>"#, time.format("%FT%TZ"))))
+}
+
+/// What stands between backticks, as code.
+#[filter_fn]
+pub fn coded(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
+    let text = render::revealed(&text.to_string());
+    let parts = text
+        .split('`')
+        .enumerate()
+        .map(|(at, part)| if at % 2 == 1 { format!("<code>{part}</code>") } else { part.into() });
+    Ok(Safe(parts.collect()))
+}
+
+/// For code and commands, in which nothing may hide.
+#[filter_fn]
+pub fn revealed(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
+    Ok(Safe(render::revealed(&text.to_string())))
+}

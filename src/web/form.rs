@@ -1,0 +1,186 @@
+//! What a form sent, and what follows it: a notice on the next page, or first a question.
+
+use std::fmt::Display;
+
+use askama::Template;
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    response::Response,
+};
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::{
+    filters,
+    frame::{Frame, Notice, show},
+    visit::Visit,
+};
+use crate::{
+    access::{Caller, impact::Impact},
+    api::{App, extract::small_body},
+    platform::error::{Code, Error, Result},
+};
+
+const LARGEST: usize = 1 << 20;
+pub const KEY_FIELD: &str = "form_key";
+const CONFIRMED_FIELD: &str = "confirmed";
+
+/// Of any visitor. A form that changes something as a member is a [`Form`].
+pub struct Fields(Vec<(String, String)>);
+
+impl FromRequest<App> for Fields {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self> {
+        let body = small_body(request.into_body(), LARGEST).await?;
+        let fields: Vec<(String, String)> = url::form_urlencoded::parse(&body).into_owned().collect();
+        let has_nul = fields.iter().any(|(name, value)| name.contains('\0') || value.contains('\0'));
+        Code::InvalidRequest.unless(!has_nul, || "A field holds a NUL character. Remove it.".into())?;
+        Ok(Self(fields))
+    }
+}
+
+impl Fields {
+    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// As it was typed; empty if there is no such field.
+    pub fn exact(&self, name: &str) -> &str {
+        self.all(name).next().unwrap_or("")
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.exact(name).trim()
+    }
+
+    pub fn optional(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_checked(&self, name: &str) -> bool {
+        self.optional(name).is_some()
+    }
+
+    /// An enum's value, as the API spells it.
+    pub fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let chosen = self.optional(name).map(|word| serde_json::from_value(json!(word))).transpose();
+        chosen.map_err(|_| Code::InvalidRequest.because(format!("Choose `{name}` from the list.")))
+    }
+
+    /// The day's start, in UTC.
+    pub fn day(&self, name: &str) -> Result<Option<DateTime<Utc>>> {
+        let day = self.optional(name).map(str::parse::<NaiveDate>).transpose();
+        let day = day.map_err(|_| Code::InvalidRequest.because("Write the date as 2030-01-31."))?;
+        Ok(day.map(|day| day.and_time(NaiveTime::MIN).and_utc()))
+    }
+}
+
+/// One that a member sent from a page of their session.
+pub struct Form {
+    pub visit: Visit,
+    pub fields: Fields,
+}
+
+impl FromRequest<App> for Form {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        let visit = Visit::from_request_parts(&mut parts, app).await?;
+        visit.signed_in()?;
+        let fields = Fields::from_request(Request::from_parts(parts, body), app).await?;
+        visit.check_may_change(fields.text(KEY_FIELD))?;
+        Ok(Self { visit, fields })
+    }
+}
+
+impl Visit {
+    pub fn check_may_change(&self, form_key: &str) -> Result<()> {
+        let session = self.signed_in()?;
+        session.check_form_key(form_key)?;
+        Code::Forbidden.unless(session.viewing_as.is_none(), || {
+            "You are viewing as another member, and cannot act in their name. Stop viewing first.".into()
+        })
+    }
+}
+
+/// Asked before a change that moves members, or that cannot be undone.
+pub struct Question {
+    pub title: String,
+    pub detail: String,
+    pub button: &'static str,
+    pub is_destructive: bool,
+}
+
+impl Question {
+    pub fn new(title: impl Display, button: &'static str) -> Self {
+        Self { title: title.to_string(), detail: String::new(), button, is_destructive: false }
+    }
+
+    pub fn destructive(title: impl Display, button: &'static str) -> Self {
+        Self { is_destructive: true, ..Self::new(title, button) }
+    }
+
+    pub fn because(self, detail: impl Display) -> Self {
+        Self { detail: detail.to_string(), ..self }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "confirm.html")]
+struct Confirmation<'a> {
+    frame: Frame,
+    question: Question,
+    impact: Impact,
+    fields: &'a [(String, String)],
+    back: &'a str,
+}
+
+impl Form {
+    pub fn caller(&self) -> &Caller {
+        &self.visit.caller
+    }
+
+    /// Until the form is confirmed, this caller's change is only rehearsed. Pass it on to [`Self::ask`].
+    pub fn cautious_caller(&self) -> Caller {
+        self.cautious_caller_if(true)
+    }
+
+    pub fn cautious_caller_if(&self, is_grave: bool) -> Caller {
+        let caller = self.caller().clone();
+        if is_grave && !self.fields.is_checked(CONFIRMED_FIELD) { caller.rehearsing() } else { caller }
+    }
+
+    /// After a rehearsal that went well, shows whom it would affect. Otherwise as [`Self::finish`].
+    pub async fn ask(
+        &self,
+        caller: &Caller,
+        question: Question,
+        back: &str,
+        outcome: Result<String>,
+    ) -> Result<Response> {
+        match (caller.impact().await?, &outcome) {
+            (Some(impact), Ok(_)) => {
+                let frame = Frame::quiet(&self.visit, &question.title);
+                show(&Confirmation { frame, question, impact, fields: &self.fields.0, back })
+            }
+            _ => self.finish(back, outcome).await,
+        }
+    }
+
+    /// Goes `back`, where the page says how it went.
+    pub async fn finish(&self, back: &str, outcome: Result<String>) -> Result<Response> {
+        let notice = match outcome {
+            Ok(text) => Notice { text, ..Notice::default() },
+            Err(error) if error.status.is_client_error() => {
+                let typed = self.fields.0.iter().filter(|(name, _)| !name.contains("password") && name != KEY_FIELD);
+                Notice { text: error.message, is_error: true, typed: typed.cloned().collect() }
+            }
+            Err(error) => return Err(error),
+        };
+        self.visit.signed_in()?.leave_notice(self.visit.db(), json!(notice)).await?;
+        Ok(self.visit.redirect(back))
+    }
+}

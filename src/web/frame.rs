@@ -1,0 +1,120 @@
+//! What `templates/base.html` shows around every page.
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use askama::Template;
+use axum::response::{Html, IntoResponse, Response};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::{assets, visit::Visit};
+use crate::{
+    access::model::Role,
+    api::App,
+    platform::error::{Error, Result},
+};
+
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub title: String,
+    pub prefix: String,
+    /// Empty outside any workspace.
+    pub base: String,
+    pub here: String,
+    pub workspace: String,
+    pub display_name: String,
+    pub me: Option<String>,
+    pub is_viewing_as: bool,
+    pub is_admin: bool,
+    pub may_upload: bool,
+    pub form_key: String,
+    pub notice: Option<Notice>,
+}
+
+/// How the last form went.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Notice {
+    pub text: String,
+    pub is_error: bool,
+    /// What was typed into a form that failed, so that it need not be typed again.
+    pub typed: BTreeMap<String, String>,
+}
+
+impl Frame {
+    pub async fn new(visit: &Visit, title: impl Display) -> Result<Self> {
+        let mut frame = Self::quiet(visit, title);
+        if let Some(session) = visit.session.as_ref().filter(|session| session.has_notice) {
+            frame.notice = session.take_notice(visit.db()).await?.map(serde_json::from_value).transpose()?;
+        }
+        Ok(frame)
+    }
+
+    /// Leaves a notice for the next page.
+    pub fn quiet(visit: &Visit, title: impl Display) -> Self {
+        let (caller, session) = (&visit.caller, visit.session.as_ref());
+        Self {
+            title: title.to_string(),
+            base: visit.base.clone(),
+            here: visit.here.clone(),
+            workspace: visit.workspace().into(),
+            display_name: caller.snapshot.workspace.display_name.clone(),
+            me: caller.member().map(|member| member.email.clone()),
+            is_viewing_as: session.is_some_and(|session| session.viewing_as.is_some()),
+            is_admin: caller.has_role(Role::Admin),
+            may_upload: caller.may_upload().is_ok(),
+            form_key: session.map(|session| session.form_key()).unwrap_or_default(),
+            ..Self::bare(&visit.app)
+        }
+    }
+
+    pub fn bare(app: &App) -> Self {
+        Self { prefix: app.registry.public_url.prefix().into(), display_name: "Plugyard".into(), ..Self::default() }
+    }
+
+    pub fn with_error(self, error: &Error) -> Self {
+        Self { notice: Some(Notice { text: error.message.clone(), is_error: true, ..Notice::default() }), ..self }
+    }
+
+    pub fn asset(&self, file: &str) -> String {
+        format!("{}/-/assets/{file}?v={}", self.prefix, *assets::FINGERPRINT)
+    }
+
+    /// The field as it was typed into a form that failed, or else `usual`.
+    pub fn typed(&self, field: &str, usual: impl Display) -> String {
+        self.notice.as_ref().and_then(|notice| notice.typed.get(field).cloned()).unwrap_or_else(|| usual.to_string())
+    }
+
+    /// The first part of the path below the workspace.
+    pub fn section(&self) -> &str {
+        self.part(1)
+    }
+
+    pub fn subsection(&self) -> &str {
+        self.part(2)
+    }
+
+    fn part(&self, position: usize) -> &str {
+        self.here.split('?').next().and_then(|path| path.split('/').nth(position)).unwrap_or("")
+    }
+
+    /// This page's URL, with one parameter of its query set or (if empty) removed, and back on its first page.
+    pub fn with_query(&self, name: &str, value: impl Display) -> String {
+        let (path, query) = self.here.split_once('?').unwrap_or((&self.here, ""));
+        let kept = url::form_urlencoded::parse(query.as_bytes())
+            .filter(|(key, _)| ![name, "page", "cursor"].contains(&&**key));
+        let pairs = kept.chain([(name.into(), value.to_string().into())]).filter(|(_, value)| !value.is_empty());
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        format!("{}{path}{}{query}", self.base, if query.is_empty() { "" } else { "?" })
+    }
+}
+
+pub fn show(page: &impl Template) -> Result<Response> {
+    Ok(Html(page.render().map_err(Error::internal)?).into_response())
+}
+
+const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'@').remove(b'/');
+
+/// For a URL's path or query. Slashes stay.
+pub fn escaped(text: impl Display) -> String {
+    utf8_percent_encode(&text.to_string(), UNSAFE_IN_URL).to_string()
+}

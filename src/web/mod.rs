@@ -1,0 +1,25 @@
+//! The pages. A handler parses, calls the operation that the API calls, and fills a template of `templates/`.
+//!
+//! `visit` stands before every page, `form` before every change, and `render` makes HTML of users' text.
+
+mod account;
+mod admin;
+mod assets;
+mod audiences;
+mod catalog;
+mod connect;
+mod export;
+mod filters;
+mod form;
+mod frame;
+mod pager;
+mod plugin;
+mod publish;
+mod reference;
+mod render;
+mod routes;
+mod sign_in;
+mod tokens;
+mod visit;
+
+pub use self::routes::add_pages;

@@ -1,0 +1,53 @@
+//! All that one needs to know of a version before installing it.
+
+use askama::Template;
+use axum::{extract::Path, response::Response};
+
+use super::{Address, Head};
+use crate::{
+    catalog::files::{Content, Files},
+    platform::error::Result,
+    web::{
+        filters,
+        frame::{Frame, show},
+        render::{self, markdown},
+        visit::Visit,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "plugin/overview.html")]
+struct Overview {
+    frame: Frame,
+    head: Head,
+    readme: Option<String>,
+    public_feed: String,
+}
+
+impl Overview {
+    /// An author's or importer's text is a link only if it is a web address.
+    fn web_address(&self, text: &str) -> Option<String> {
+        url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
+    }
+
+    /// Empty where the files are not served.
+    fn files_url(&self) -> String {
+        if self.head.may_download { format!("{}/files", self.head.version_url) } else { String::new() }
+    }
+}
+
+pub async fn page(visit: Visit, Path(at): Path<Address>) -> Result<Response> {
+    let head = Head::load(&visit, &at.name, at.version.as_deref(), "overview").await?;
+    let public_feed = format!("{}/public.git", visit.registry().public_url.workspace(visit.workspace()));
+    let readme = readme(&visit, &head).await?;
+    show(&Overview { frame: Frame::new(&visit, &at.name).await?, head, readme, public_feed })
+}
+
+async fn readme(visit: &Visit, head: &Head) -> Result<Option<String>> {
+    let report = &head.version.report;
+    let Some(path) = report.contents.readme.clone().filter(|_| head.may_download) else { return Ok(None) };
+    let files = Files::open(visit.registry(), &visit.caller, report.name.as_str(), &report.version.to_string()).await?;
+    let Content::Text(text) = files.content(files.find(&path)?).await? else { return Ok(None) };
+    let place = markdown::Place { version_url: head.version_url.clone(), path };
+    render::in_background(move || Some(markdown::to_html(&text, place))).await
+}

@@ -1,0 +1,135 @@
+//! Upload, read the dry run's report, confirm.
+
+use askama::Template;
+use axum::{
+    extract::{Multipart, Path},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use bytesize::ByteSize;
+
+use super::{
+    filters,
+    form::{Form, KEY_FIELD},
+    frame::{Frame, escaped, show},
+    visit::Visit,
+};
+use crate::{
+    api::{Problem, extract::LONGEST_WAIT},
+    catalog::{
+        publish::{self, Outcome, Publication, PublishOptions},
+        staging, upload,
+    },
+    package::refusal::Reason,
+    platform::error::{Code, Error, Result},
+};
+
+#[derive(Template)]
+#[template(path = "publish.html")]
+struct Start {
+    frame: Frame,
+    limit: ByteSize,
+    refusal: Option<Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "publish_review.html")]
+struct Review {
+    frame: Frame,
+    id: String,
+    options: PublishOptions,
+    dry_run: Result<Publication, Problem>,
+}
+
+impl Review {
+    fn is_refused_for(&self, reason: Reason) -> bool {
+        self.dry_run.as_ref().is_err_and(|refusal| refusal.code == reason.code())
+    }
+}
+
+pub async fn page(visit: Visit) -> Result<Response> {
+    visit.caller.may_upload()?;
+    show(&Start { frame: Frame::new(&visit, "Publish").await?, limit: visit.registry().limits.archive, refusal: None })
+}
+
+pub async fn upload(visit: Visit, mut parts: Multipart) -> Result<Response> {
+    visit.signed_in()?;
+    visit.caller.may_upload()?;
+    let archive = match receive(&visit, &mut parts).await {
+        Ok(archive) => archive,
+        Err(error) => {
+            // A browser that is cut off while it sends shows no answer at all.
+            let drain = async { while let Ok(Some(_)) = parts.next_field().await {} };
+            let _ = tokio::time::timeout(LONGEST_WAIT, drain).await;
+            return refuse(&visit, error);
+        }
+    };
+    let options = PublishOptions { dry_run: true, ..PublishOptions::default() };
+    match publish::publish(visit.app.registry.clone(), visit.caller.clone(), options.clone(), archive.try_clone()?)
+        .await
+    {
+        Err(error) if !can_be_mended_here(&error) => refuse(&visit, error),
+        dry_run => review(&visit, staging::keep(visit.registry(), &visit.caller, archive).await?, options, dry_run),
+    }
+}
+
+pub async fn confirm(Path((_, id)): Path<(String, String)>, form: Form) -> Result<Response> {
+    let (visit, fields) = (&form.visit, &form.fields);
+    let archive = staging::open(visit.registry(), form.caller(), &id).await?;
+    let given = |name| fields.optional(name).map(String::from);
+    let options = PublishOptions {
+        name: given("name"),
+        version: given("version"),
+        channel: given("channel"),
+        allow_credentials: fields.is_checked("allow_credentials"),
+        dry_run: !fields.is_checked("publish"),
+        ..PublishOptions::default()
+    };
+    match publish::publish(visit.app.registry.clone(), visit.caller.clone(), options.clone(), archive).await {
+        Ok(Publication { report, .. }) if !options.dry_run => {
+            staging::discard(visit.registry(), &id).await?;
+            let is_new = !visit.caller.snapshot.plugins.contains_key(&report.name);
+            let advice = if is_new { " Only you get it until you share it." } else { "" };
+            let page = format!("/plugins/{}/versions/{}", report.name, escaped(&report.version));
+            form.finish(&page, Ok(format!("{} {} is published.{advice}", report.name, report.version))).await
+        }
+        dry_run => review(visit, id, options, dry_run),
+    }
+}
+
+/// The form's key comes first, so nothing is read of an upload that may not be made.
+async fn receive(visit: &Visit, parts: &mut Multipart) -> Result<std::fs::File> {
+    let incomplete = || Code::InvalidRequest.because("Choose an archive, and send the form again.");
+    let mut part =
+        parts.next_field().await.ok().flatten().filter(|part| part.name() == Some(KEY_FIELD)).ok_or_else(incomplete)?;
+    let mut key = Vec::new();
+    while key.len() < 100
+        && let Ok(Some(chunk)) = part.chunk().await
+    {
+        key.extend(chunk);
+    }
+    drop(part);
+    visit.check_may_change(&String::from_utf8_lossy(&key))?;
+    let archive = parts.next_field().await.ok().flatten().ok_or_else(incomplete)?;
+    upload::receive(visit.registry(), &visit.caller, None, archive).await
+}
+
+/// Whether another name, version or the override can cure it, with the same archive.
+fn can_be_mended_here(error: &Error) -> bool {
+    use Reason::{Credential, InvalidName, InvalidVersion, MissingName, MissingVersion};
+    let reasons = [MissingName, InvalidName, MissingVersion, InvalidVersion, Credential];
+    error.is(Code::VersionConflict)
+        || error.is(Code::NameTaken)
+        || reasons.iter().any(|reason| error.code == reason.code())
+}
+
+fn refuse(visit: &Visit, error: Error) -> Result<Response> {
+    let (frame, limit) = (Frame::quiet(visit, "Publish"), visit.registry().limits.archive);
+    Ok((error.status, show(&Start { frame, limit, refusal: Some(error.into()) })).into_response())
+}
+
+fn review(visit: &Visit, id: String, options: PublishOptions, dry_run: Result<Publication>) -> Result<Response> {
+    let status = dry_run.as_ref().map_or_else(|error| error.status, |_| StatusCode::OK);
+    let page = Review { frame: Frame::quiet(visit, "Publish"), id, options, dry_run: dry_run.map_err(Problem::from) };
+    Ok((status, show(&page)).into_response())
+}

@@ -1,0 +1,39 @@
+//! HTML made from users' text. Only what comes from here is put into a template unescaped.
+
+pub mod code;
+pub mod markdown;
+
+use std::sync::LazyLock;
+
+use askama::filters::{Html, escape};
+use regex::{Captures, Regex};
+use tokio::sync::Semaphore;
+
+use crate::platform::error::{Error, Result};
+
+/// Rendering must leave cores for the feeds.
+static RENDERING: Semaphore = Semaphore::const_new(2);
+
+/// Escaped, and with the characters that take no space or reorder text spelled out.
+pub fn revealed(text: &str) -> String {
+    static INVISIBLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[[\p{Cf}\p{Cc}\u{E0100}-\u{E01EF}]--[\t\n]]").expect("a valid pattern"));
+    let Ok(escaped) = escape(text, Html);
+    let spelled =
+        |found: &Captures| found[0].chars().map(|c| format!("<mark>U+{:04X}</mark>", c as u32)).collect::<String>();
+    INVISIBLE.replace_all(&escaped.to_string(), spelled).into()
+}
+
+pub async fn in_background<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let turn = RENDERING.acquire().await.map_err(Error::internal)?;
+    let held = move || {
+        let _turn = turn;
+        job()
+    };
+    Ok(tokio::task::spawn_blocking(held).await?)
+}
+
+#[test]
+fn nothing_hides_in_revealed_text() {
+    assert_eq!(revealed("<a>\u{202e}\té\r"), "&#60;a&#62;<mark>U+202E</mark>\té<mark>U+000D</mark>");
+}

@@ -1,0 +1,80 @@
+//! Every page and form. The access-matrix test reads its list of them from this file.
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, MatchedPath, Request, State},
+    handler::Handler,
+    http::{Method, header},
+    middleware::{self, Next},
+    response::Response,
+    routing::{get, post},
+};
+
+use super::{account, admin, assets, audiences, catalog, connect, plugin, publish, reference, sign_in, tokens, visit};
+use crate::api::App;
+
+#[rustfmt::skip]
+fn pages() -> Router<App> {
+    Router::new()
+        .route("/{ws}/", get(catalog::page))
+        .route("/{ws}/sign-in", get(sign_in::page).post(sign_in::submit))
+        .route("/{ws}/sign-out", post(sign_in::sign_out))
+        .route("/{ws}/join", get(sign_in::join_page).post(sign_in::join))
+        .route("/{ws}/account", get(account::page).post(account::change_password))
+        .route("/{ws}/view-as", post(account::view_as))
+        .route("/{ws}/connect", get(connect::page).post(connect::paste))
+        .route("/{ws}/members/{email}/tokens", post(tokens::create))
+        .route("/{ws}/members/{email}/tokens/{id}/revoke", post(tokens::revoke))
+        .route("/{ws}/api", get(reference::page))
+        .route("/{ws}/suggestions", get(audiences::suggestions))
+        // The operation counts the bytes, against the configured limit.
+        .route("/{ws}/publish", get(publish::page).post(publish::upload).layer(DefaultBodyLimit::disable()))
+        .route("/{ws}/publish/{id}", post(publish::confirm))
+        .route("/{ws}/plugins/{name}", get(plugin::overview::page))
+        .route("/{ws}/plugins/{name}/versions", get(plugin::versions::page))
+        .route("/{ws}/plugins/{name}/versions/{version}", get(plugin::overview::page))
+        .route("/{ws}/plugins/{name}/versions/{version}/archive", get(plugin::files::archive))
+        .route("/{ws}/plugins/{name}/versions/{version}/files", get(plugin::files::page))
+        .route("/{ws}/plugins/{name}/versions/{version}/files/{*path}", get(plugin::files::page))
+        .route("/{ws}/plugins/{name}/versions/{version}/raw/{*path}", get(plugin::files::raw))
+        .route("/{ws}/plugins/{name}/diff", get(plugin::versions::diff))
+        .route("/{ws}/plugins/{name}/channels", post(plugin::versions::move_channel))
+        .route("/{ws}/plugins/{name}/share", get(plugin::share::page).post(plugin::share::grant))
+        .route("/{ws}/plugins/{name}/unshare", post(plugin::share::take_back))
+        .route("/{ws}/plugins/{name}/maintainers", post(plugin::share::add_maintainer))
+        .route("/{ws}/plugins/{name}/maintainers/remove", post(plugin::share::remove_maintainer))
+        .route("/{ws}/admin", get(admin::members::list))
+        .route("/{ws}/admin/invite", post(admin::members::invite))
+        .route("/{ws}/admin/service-accounts", post(admin::members::add_service_account))
+        .route("/{ws}/admin/members/{email}", get(admin::members::page).post(admin::members::update))
+        .route("/{ws}/admin/members/{email}/link", post(admin::members::link))
+        .route("/{ws}/admin/groups", get(admin::groups::list).post(admin::groups::create))
+        .route("/{ws}/admin/groups/{group}", get(admin::groups::page).post(admin::groups::rename))
+        .route("/{ws}/admin/groups/{group}/add", post(admin::groups::add))
+        .route("/{ws}/admin/groups/{group}/remove", post(admin::groups::remove))
+        .route("/{ws}/admin/groups/{group}/delete", post(admin::groups::delete))
+        .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))
+        .route("/{ws}/admin/settings", get(admin::settings::page).post(admin::settings::save))
+        .route("/{ws}/admin/audit", get(admin::audit::page))
+        .route("/{ws}/admin/audit.csv", get(admin::audit::export))
+}
+
+pub fn add_pages(api: Router<App>, app: &App) -> Router<App> {
+    api.merge(pages().route_layer(middleware::from_fn_with_state(app.clone(), visit::receive)))
+        .route("/-/assets/{file}", get(assets::serve))
+        .layer(middleware::from_fn_with_state(app.clone(), in_a_browser))
+}
+
+/// A feed's URL shows the catalog in a browser, and a URL of nothing shows a page that says so.
+async fn in_a_browser(State(app): State<App>, request: Request, next: Next) -> Response {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|kinds| kinds.to_str().ok());
+    if request.method() != Method::GET || !accepted.is_some_and(|kinds| kinds.contains("text/html")) {
+        return next.run(request).await;
+    }
+    let visit = middleware::from_fn_with_state(app.clone(), visit::receive);
+    match request.extensions().get::<MatchedPath>().map(MatchedPath::as_str) {
+        Some("/" | "/{ws}") => catalog::page.layer(visit).call(request, app).await,
+        None => visit::no_such_page.layer(visit).call(request, app).await,
+        Some(_) => next.run(request).await,
+    }
+}

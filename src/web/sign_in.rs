@@ -1,0 +1,101 @@
+//! Getting in and out: by password, or by a link with which one is chosen.
+
+use askama::Template;
+use axum::{
+    extract::Query,
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+
+use super::{
+    form::{Fields, KEY_FIELD},
+    frame::{Frame, show},
+    visit::Visit,
+};
+use crate::{
+    identity::{
+        invitations::{self, Invitee},
+        passwords,
+    },
+    platform::error::{Code, Error, Result},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Arrival {
+    next: String,
+    code: String,
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn<'a> {
+    frame: Frame,
+    email: &'a str,
+    next: &'a str,
+}
+
+pub async fn page(visit: Visit, Query(Arrival { next, .. }): Query<Arrival>) -> Result<Response> {
+    if visit.session.is_some() {
+        return Ok(visit.redirect(within_workspace(&next)));
+    }
+    show(&SignIn { frame: Frame::quiet(&visit, "Sign in"), email: "", next: &next })
+}
+
+pub async fn submit(visit: Visit, fields: Fields) -> Result<Response> {
+    let (email, next) = (fields.text("email"), fields.text("next"));
+    match passwords::sign_in(visit.db(), &visit.caller, email, fields.exact("password")).await {
+        Ok(secret) => Ok(visit.redirect_with_session(within_workspace(next), Some(secret))),
+        Err(error) => {
+            let frame = Frame::quiet(&visit, "Sign in").with_error(&error);
+            Ok((error.status, show(&SignIn { frame, email, next })).into_response())
+        }
+    }
+}
+
+pub async fn sign_out(visit: Visit, fields: Fields) -> Result<Response> {
+    let session = visit.signed_in()?;
+    session.check_form_key(fields.text(KEY_FIELD))?;
+    session.end(visit.db()).await?;
+    Ok(visit.redirect_with_session("/sign-in", None))
+}
+
+#[derive(Template)]
+#[template(path = "join.html")]
+struct Join<'a> {
+    frame: Frame,
+    /// `None` where the link no longer works.
+    invitee: Option<Invitee>,
+    code: &'a str,
+    email: &'a str,
+}
+
+pub async fn join_page(visit: Visit, Query(Arrival { code, .. }): Query<Arrival>) -> Result<Response> {
+    join_form(&visit, &code, "", None).await
+}
+
+pub async fn join(visit: Visit, fields: Fields) -> Result<Response> {
+    let (code, email) = (fields.text("code"), fields.text("email"));
+    match invitations::accept(visit.snapshots(), &visit.caller, code, email, fields.exact("password")).await {
+        Ok(secret) => Ok(visit.redirect_with_session("", Some(secret))),
+        Err(error) => join_form(&visit, code, email, Some(error)).await,
+    }
+}
+
+async fn join_form(visit: &Visit, code: &str, email: &str, error: Option<Error>) -> Result<Response> {
+    let (invitee, error) = match invitations::invitee(visit.db(), &visit.caller, code).await {
+        Ok(invitee) => (Some(invitee), error),
+        Err(spent) if spent.is(Code::Forbidden) => (None, Some(spent)),
+        Err(failure) => return Err(failure),
+    };
+    let frame = Frame::quiet(visit, "Choose a password");
+    let Some(error) = error else { return show(&Join { frame, invitee, code, email }) };
+    Ok((error.status, show(&Join { frame: frame.with_error(&error), invitee, code, email })).into_response())
+}
+
+/// It is put after the workspace's path, so it can lead to no other site.
+fn within_workspace(next: &str) -> &str {
+    let path = next.split('?').next().unwrap_or("").to_lowercase().replace("%2e", ".");
+    let climbs = path.split(['/', '\\']).any(|part| part == "..");
+    if next.starts_with(['/', '?']) && next.bytes().all(|byte| byte.is_ascii_graphic()) && !climbs { next } else { "" }
+}

@@ -1,0 +1,79 @@
+//! A member's tokens, on the Connect, Account and member pages.
+
+use askama::Template;
+use axum::{extract::Path, response::Response};
+
+use super::{
+    filters,
+    form::{Form, Question},
+    frame::{Frame, escaped, show},
+    visit::Visit,
+};
+use crate::{
+    access::{model::Scope, not_found},
+    identity::tokens::{self, CreatedToken, NewToken, TokenView},
+    platform::error::Result,
+};
+
+pub struct TokenList {
+    pub owner: String,
+    /// Those in use first, then the newest.
+    pub tokens: Vec<TokenView>,
+    /// Of the tokens that the caller may make for this member.
+    pub scopes: Vec<Scope>,
+}
+
+impl TokenList {
+    pub async fn of(visit: &Visit, email: &str) -> Result<Self> {
+        let keeper = visit.caller.as_token_keeper(email)?;
+        let mut tokens = tokens::list(visit.snapshots(), &visit.caller, email).await?;
+        tokens.sort_by_key(|token| (token.revoked_at.is_some(), -token.id));
+        let widest = keeper.widest().min(tokens::widest_for(&visit.caller, keeper.owner()));
+        let scopes = [Scope::Install, Scope::Publish, Scope::Admin].into_iter().filter(|&scope| scope <= widest);
+        Ok(Self { owner: keeper.owner().email.clone(), tokens, scopes: scopes.collect() })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "token.html")]
+struct Created {
+    frame: Frame,
+    created: CreatedToken,
+    workspace_url: String,
+    back: String,
+}
+
+pub async fn create(Path((_, email)): Path<(String, String)>, form: Form) -> Result<Response> {
+    let (visit, fields, back) = (&form.visit, &form.fields, back(&form, &email)?);
+    let name = fields.text("token_name").into();
+    let new = NewToken { name, scope: fields.choice("scope")?, expires_at: fields.day("token_expires")? };
+    match tokens::create(visit.snapshots(), form.caller(), &email, new).await {
+        Ok(created) => {
+            let workspace_url = visit.registry().public_url.workspace(visit.workspace());
+            show(&Created { frame: Frame::quiet(visit, "New token"), created, workspace_url, back })
+        }
+        Err(error) => form.finish(&back, Err(error)).await,
+    }
+}
+
+pub async fn revoke(Path((_, email, id)): Path<(String, String, i64)>, form: Form) -> Result<Response> {
+    let (back, caller) = (back(&form, &email)?, form.cautious_caller());
+    let list = TokenList::of(&form.visit, &email).await?;
+    let name = &list.tokens.iter().find(|token| token.id == id).ok_or_else(|| not_found("such token"))?.name;
+    let question = Question::destructive(format!("Revoke the token “{name}”?"), "Revoke").because(format!(
+        "The machine that has it loses every plugin of this workspace at its next sync, and a script that has it \
+         stops working. The other tokens of {} stay as they are. This cannot be undone.",
+        list.owner
+    ));
+    let revoked = tokens::revoke(form.visit.snapshots(), &caller, &email, id).await;
+    form.ask(&caller, question, &back, revoked.map(|_| format!("The token “{name}” is revoked."))).await
+}
+
+fn back(form: &Form, email: &str) -> Result<String> {
+    let owner = form.caller().as_token_keeper(email)?.owner().clone();
+    Ok(match form.fields.text("from") {
+        "admin" => format!("/admin/members/{}", escaped(owner.email)),
+        "connect" => "/connect".into(),
+        _ => "/account".into(),
+    })
+}

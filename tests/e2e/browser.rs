@@ -1,0 +1,148 @@
+//! The pages in real Chromium. The scripts that drive it are in `tests/browser`.
+
+use std::{env, fs, os::unix::fs::symlink, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::{
+    page_matrix,
+    support::{Client, Home, Plugin, Server, assert_contains, plugin::CODEX_MANIFEST, run, visitor::PASSWORD},
+};
+
+fn drive(script: &str, given: Value) -> Value {
+    let (home, script) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser").join(script));
+    let mut node = home.command("node");
+    let mut answer =
+        run(node.envs(env::var("CHROMIUM").map(|path| ("CHROMIUM", path))).arg(script).arg(given.to_string())).json();
+    assert_eq!(answer["complaints"].take(), json!([]));
+    answer
+}
+
+fn from_the_first_start_to_a_loaded_skill(with_script: bool, shell: &str) {
+    let ((server, link), home) = (Server::start_empty(), Home::new());
+    let archive = home.path().join("handbook.zip");
+    fs::write(&archive, Plugin::new("handbook", "1.0.0").under("handbook").zip()).unwrap();
+
+    // The laptop has a helper that stores what it is given, and is connected to another workspace.
+    home.git(&["config", "--global", "credential.helper", "store"]).ok();
+    let stored = format!("{}\n", server.origin.replace("://", "://someone:their-password@"));
+    fs::write(home.path().join(".git-credentials"), &stored).unwrap();
+    let other = server.operator_token("other", "ada@example.com", "admin");
+    other.publish(&Plugin::new("almanac", "1.0.0"));
+    let setup = run(&mut other.cli(&["token", "create", "laptop", "--git-setup"])).ok();
+    run(home.command("sh").args(["-c", &setup])).ok();
+    let clients = [(Client::Codex, "codex", "add"), (Client::Claude, "claude", "install")];
+    let bin = home.path().join("bin");
+    fs::create_dir(&bin).unwrap();
+    for (client, name, install) in clients {
+        symlink(client.program(), bin.join(name)).unwrap();
+        client.add_marketplace(&home, &format!("{}/other.git", server.origin));
+        client.run(&home, &["plugin", install, "almanac@other"]).ok();
+    }
+
+    let base = format!("{}/acme", server.origin);
+    let shown =
+        drive("journey.js", json!({ "base": base, "link": link, "archive": archive, "withScript": with_script }));
+    let paste = shown["paste"].as_str().unwrap();
+    assert!(!paste.contains("plugyard_"), "{paste}");
+    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
+    let pasted = || run(home.command(shell).env("PATH", &path).args(["-c", paste]));
+    pasted().ok();
+    assert_contains(pasted().failure(), "get a new one on the Connect page");
+
+    for (client, ..) in clients {
+        assert_eq!(client.loaded_skills(&home), ["almanac:v1-0-0", "handbook:v1-0-0"]);
+    }
+    assert_eq!(home.clone(&server.feed_url()).codex_entries(), ["inline handbook"]);
+    assert_eq!(home.clone(&format!("{}/other.git", server.origin)).codex_entries(), ["inline almanac"]);
+    assert_eq!(fs::read_to_string(home.path().join(".git-credentials")).unwrap(), stored);
+    assert_eq!(home.git(&["config", "--global", "--get-all", "credential.helper"]).ok(), "store\n");
+}
+
+#[test]
+fn an_invited_member_installs_a_plugin_with_one_paste() {
+    from_the_first_start_to_a_loaded_skill(true, "bash");
+}
+
+#[test]
+fn all_of_that_works_without_script() {
+    from_the_first_start_to_a_loaded_skill(false, "sh");
+}
+
+const MARKUP: &str = r#""'><img src=x onerror=window.injected=1>"#;
+
+fn hostile_plugin(version: &str) -> Plugin {
+    let script = "<script>window.injected=1</script>";
+    let manifest = json!({
+        "name": "notes", "version": version, "description": format!("{MARKUP}{script}"), "keywords": [MARKUP],
+        "author": { "name": MARKUP }, "homepage": "javascript:window.injected=1", "repository": MARKUP, "license": MARKUP,
+        "interface": { "displayName": MARKUP, "category": MARKUP, "logo": "./logo.svg" }, "skills": format!("./{MARKUP}"),
+    });
+    let readme = format!(
+        "# Title {version}\n{script}\n\n{MARKUP}\n\n[a](javascript:window.injected=1) ![](logo.svg) ![](https://example.com/a.png)\n\n\
+         <iframe src=page.html></iframe><svg onload=window.injected=1></svg>\n\n```js\nlet a = 1; // {MARKUP}\n```\n\n\
+         - [x] done\n\n| a | b |\n|---|---|\n| {} | 2 |\n",
+        "long".repeat(40)
+    );
+    let hook =
+        json!({ "matcher": MARKUP, "hooks": [{ "type": "command", "command": format!("echo {version} {MARKUP}") }] });
+    Plugin::default()
+        .json(CODEX_MANIFEST, manifest)
+        .file(
+            "skills/a/SKILL.md",
+            format!("---\nname: {}\ndescription: {}\n---\n{MARKUP}", json!(MARKUP), json!(MARKUP)),
+        )
+        .file("README.md", readme)
+        .file(
+            "logo.svg",
+            format!(r#"<svg xmlns="http://www.w3.org/2000/svg" onload="window.injected=1">{script}</svg>"#),
+        )
+        .file("page.html", script)
+        .executable(&format!("{MARKUP}/{MARKUP}.sh"), format!("#!/bin/sh\necho {version} {MARKUP}\n"))
+        .json("hooks/hooks.json", json!({ "hooks": { "PreToolUse": [hook] } }))
+        .json(".mcp.json", json!({ "mcpServers": { MARKUP: { "command": "sh", "args": [MARKUP] } } }))
+}
+
+#[test]
+fn every_page_is_accessible_and_keeps_text_as_text() {
+    let (server, home) = (Server::start(), Home::new());
+    let (admin, markup) =
+        (&server.admin, percent_encoding::utf8_percent_encode(MARKUP, percent_encoding::NON_ALPHANUMERIC));
+    server.console();
+    server.member("o'neil&amp", &["R&D"]);
+    admin.patch("", json!({ "display_name": MARKUP })).ok();
+    admin.token_for("me", json!({ "name": MARKUP }));
+    for version in ["1.0.0", "1.1.0"] {
+        admin.upload(&format!("?origin={markup}"), hostile_plugin(version).tar_gz()).expect(201);
+    }
+    for audience in ["public", "group:R&D"] {
+        admin.share("notes", audience);
+    }
+    let archive = home.path().join("notes.tar.gz");
+    fs::write(&archive, hostile_plugin("1.2.0").tar_gz()).unwrap();
+
+    let files = "/plugins/notes/versions/1.1.0/files";
+    let mut paths = page_matrix::pages_of("notes", "1.1.0", "o'neil&amp@example.com", "R&D");
+    paths.extend([
+        format!("?q={markup}&category={markup}"),
+        format!("{files}/{markup}"),
+        format!("{files}/{markup}/{markup}.sh"),
+        format!("{files}/README.md?rendered=true"),
+        format!("{files}/logo.svg"),
+        "/plugins/notes/diff?since=1.0.0".into(),
+        format!("/admin/members/{markup}"),
+        format!("/admin/audit?actor={markup}"),
+    ]);
+    let found = drive(
+        "survey.js",
+        json!({
+            "base": format!("{}/acme", server.origin), "email": admin.email, "password": PASSWORD,
+            "paths": paths, "anonymousPaths": ["", "/plugins/notes", "/connect", format!("/sign-in?next={markup}"), "/join"],
+            "rawPaths": ["/plugins/notes/versions/1.1.0/raw/logo.svg", "/plugins/notes/versions/1.1.0/raw/page.html"],
+            "plugin": "notes", "archive": archive, "text": MARKUP,
+        }),
+    );
+    assert!(found["faults"] == json!([]), "{:#}", found["faults"]);
+    // The workspace's display name is on every page, so each was really looked at with the text in it.
+    assert!(found["shown"].as_array().unwrap().len() > paths.len(), "{}", found["shown"]);
+}

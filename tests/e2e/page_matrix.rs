@@ -1,0 +1,266 @@
+//! Every page and form, asked by every kind of visitor.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use regex::Regex;
+use reqwest::Method;
+
+use crate::support::{
+    Plugin, Server, Visitor,
+    api::{Answer, send},
+};
+
+const VISITORS: [&str; 10] = [
+    "anonymous",
+    "other workspace",
+    "deactivated",
+    "API token",
+    "guest",
+    "member",
+    "publisher",
+    "maintainer",
+    "admin viewing as the maintainer",
+    "admin",
+];
+
+/// `in` is sent to sign in, and `yes` gets the page or has the form done.
+#[rustfmt::skip]
+mod outcomes {
+    //                                ano oth dea tok gue mem pub mnt via adm
+    pub const ANYONE: &str =         "yes yes yes yes yes yes yes yes yes yes";
+    pub const WRONG_SECRET: &str =   "403 403 403 403 403 403 403 403 403 403";
+    pub const SIGNED_IN: &str =      "in  in  in  in  yes yes yes yes yes yes";
+    pub const CHANGES_OWN: &str =    "in  in  in  in  yes yes yes yes 403 yes";
+    pub const NO_GUEST: &str =       "in  in  in  in  403 yes yes yes yes yes";
+    pub const MAY_UPLOAD: &str =     "in  in  in  in  403 403 yes yes yes yes";
+    pub const UPLOADS: &str =        "in  in  in  in  403 403 yes yes 403 yes";
+    pub const OWN_UPLOAD: &str =     "in  in  in  in  403 403 404 404 403 yes";
+    pub const READS_COMMON: &str =   "in  in  in  in  404 yes yes yes yes yes";
+    pub const READS_HIDDEN: &str =   "in  in  in  in  404 404 404 yes yes yes";
+    pub const MANAGES_COMMON: &str = "in  in  in  in  404 403 403 yes yes yes";
+    pub const CHANGES_COMMON: &str = "in  in  in  in  404 403 403 yes 403 yes";
+    pub const CHANGES_HIDDEN: &str = "in  in  in  in  404 404 404 yes 403 yes";
+    pub const ADMIN: &str =          "in  in  in  in  403 403 403 403 403 yes";
+    pub const REAL_ADMIN: &str =     "in  in  in  in  403 403 403 403 yes yes";
+
+    /// Each is tried on a public plugin, one for everyone, and a hidden one.
+    pub const READS: &str = "reads";
+    pub const MANAGES: &str = "manages";
+    pub const CHANGES: &str = "changes";
+}
+use outcomes::*;
+
+/// The route below `/{ws}`, the form's fields, and the outcomes. Those that end a session come last.
+#[rustfmt::skip]
+const MATRIX: &[(&str, &str, &str)] = &[
+    ("GET ", "", ANYONE),
+    ("GET /", "", ANYONE),
+    ("GET /api", "", ANYONE),
+    ("GET /sign-in", "", ANYONE),
+    ("POST /sign-in", "email=nobody@example.com", WRONG_SECRET),
+    ("GET /join", "", WRONG_SECRET),
+    ("POST /join", "code=0", WRONG_SECRET),
+    ("GET /connect", "", ANYONE),
+    ("POST /connect", "machine=laptop", CHANGES_OWN),
+    ("GET /account", "", SIGNED_IN),
+    ("POST /members/me/tokens", "token_name=a", CHANGES_OWN),
+    ("POST /members/{email}/tokens", "token_name=a", ADMIN),
+    ("POST /members/{email}/tokens/{id}/revoke", "", ADMIN),
+    ("GET /suggestions", "", NO_GUEST),
+    ("GET /publish", "", MAY_UPLOAD),
+    ("POST /publish", "archive", UPLOADS),
+    ("POST /publish/{id}", "publish=true", OWN_UPLOAD),
+    ("GET /plugins/{name}", "", READS),
+    ("GET /plugins/{name}/versions", "", READS),
+    ("GET /plugins/{name}/versions/{version}", "", READS),
+    ("GET /plugins/{name}/versions/{version}/archive", "", READS),
+    ("GET /plugins/{name}/versions/{version}/files", "", READS),
+    ("GET /plugins/{name}/versions/{version}/files/{*path}", "", READS),
+    ("GET /plugins/{name}/versions/{version}/raw/{*path}", "", READS),
+    ("GET /plugins/{name}/diff", "", READS),
+    ("GET /plugins/{name}/share", "", MANAGES),
+    ("POST /plugins/{name}/channels", "channel=beta&version=7.7.7", CHANGES),
+    ("POST /plugins/{name}/share", "audience=crew", CHANGES),
+    ("POST /plugins/{name}/unshare", "from=member:guest@example.com", CHANGES),
+    ("POST /plugins/{name}/maintainers", "maintainer=crew", CHANGES),
+    ("POST /plugins/{name}/maintainers/remove", "who=group:crew", CHANGES),
+    ("GET /admin", "", ADMIN),
+    ("POST /admin/invite", "emails=new@example.com", ADMIN),
+    ("POST /admin/service-accounts", "account=bot", ADMIN),
+    ("GET /admin/members/{email}", "", ADMIN),
+    ("POST /admin/members/{email}", "role=guest", ADMIN),
+    ("POST /admin/members/{email}/link", "", ADMIN),
+    ("GET /admin/groups", "", ADMIN),
+    ("POST /admin/groups", "name=another", ADMIN),
+    ("GET /admin/groups/{group}", "", ADMIN),
+    ("POST /admin/groups/{group}", "name=Crew", ADMIN),
+    ("POST /admin/groups/{group}/add", "emails=bystander@example.com", ADMIN),
+    ("POST /admin/groups/{group}/remove", "email=bystander@example.com", ADMIN),
+    ("GET /admin/access", "", ADMIN),
+    ("POST /admin/access", "is=open group:crew", ADMIN),
+    ("GET /admin/settings", "", ADMIN),
+    ("POST /admin/settings", "display_name=Acme&public_sharing=true", ADMIN),
+    ("GET /admin/audit", "", ADMIN),
+    ("GET /admin/audit.csv", "", ADMIN),
+    ("POST /admin/groups/{group}/delete", "", ADMIN),
+    ("POST /account", "current_password=four plain words together&password=four other words together", CHANGES_OWN),
+    ("POST /view-as", "email=bystander@example.com", REAL_ADMIN),
+    ("POST /sign-out", "", SIGNED_IN),
+];
+
+const HIDDEN: &str = "skunkworks";
+
+/// The path of each page that a signed-in admin can open.
+pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<String> {
+    let no_page = Regex::new(r"^/$|/sign-in|/suggestions|/archive|/raw/|\.csv").unwrap();
+    let pages =
+        MATRIX.iter().filter_map(|(route, ..)| route.strip_prefix("GET ")).filter(|path| !no_page.is_match(path));
+    pages.map(|path| fill(path, plugin, version, email, group)).collect()
+}
+
+fn fill(template: &str, plugin: &str, version: &str, email: &str, group: &str) -> String {
+    let values =
+        [("{name}", plugin), ("{version}", version), ("{email}", email), ("{group}", group), ("{*path}", "README.md")];
+    values.into_iter().fold(template.to_owned(), |path, (key, value)| path.replace(key, value))
+}
+
+struct World {
+    server: Server,
+    visitors: [Visitor; 10],
+    bystander_token: String,
+    admins_upload: String,
+}
+
+impl World {
+    fn new() -> Self {
+        let server = Server::start();
+        let (admin, console) = (&server.admin, server.console());
+        let joined = |name: &str, role| {
+            admin.add_member(&format!("{name}@example.com"), role, "install");
+            Visitor::joining(&console.link_for(&format!("{name}@example.com")))
+        };
+        let [deactivated, viewer] = ["deactivated", "viewer"].map(|name| joined(name, "admin"));
+        let [guest, member, publisher] = ["guest", "member", "publisher"].map(|role| joined(role, role));
+        let maintainer = joined("maintainer", "member");
+        admin.delete("/members/deactivated@example.com").ok();
+        viewer.submit("/view-as", &[("email", "maintainer@example.com")]);
+        for (name, audience) in [("open", "public"), ("common", "everyone"), (HIDDEN, "member:maintainer@example.com")]
+        {
+            admin.publish_for(audience, &Plugin::new(name, "7.7.7").file("README.md", "Hello"));
+            admin.put(&format!("/plugins/{name}/maintainers/member:maintainer@example.com"), ()).ok();
+        }
+        admin.put("/groups/crew", ()).ok();
+        let bystander_token =
+            server.member("bystander", &[]).get("/members/me/tokens").ok()["items"][0]["id"].to_string();
+        let admins_upload = console.upload(&Plugin::new("staged", "1.0.0").zip()).find(r"/publish/(\w+)");
+
+        let anonymous = Visitor::new(&server.origin, "acme");
+        let mut stranger = anonymous.clone();
+        let elsewhere = Visitor::joining(&server.operator_link("other", "admin@example.com"));
+        (stranger.cookie, stranger.form_key) = (elsewhere.cookie.replace("other", "acme"), elsewhere.form_key);
+        let with_token = anonymous.clone();
+        let visitors =
+            [anonymous, stranger, deactivated, with_token, guest, member, publisher, maintainer, viewer, console];
+        Self { server, visitors, bystander_token, admins_upload }
+    }
+
+    fn ask(&self, visitor: &Visitor, name: &str, route: &str, plugin: &str, fields: &str) -> Answer {
+        let (method, template) = route.split_once(' ').unwrap();
+        let id = if route.contains("tokens") { &self.bystander_token } else { &self.admins_upload };
+        let path = fill(template, plugin, "7.7.7", "bystander@example.com", "crew").replace("{id}", id);
+        if fields == "archive" {
+            return visitor.upload(&Plugin::new(if name == "maintainer" { "common" } else { "fresh" }, "8.0.0").zip());
+        }
+        let fields: Vec<_> =
+            fields.split('&').filter_map(|pair| pair.split_once('=')).chain([("confirmed", "true")]).collect();
+        let request = if method == "GET" { visitor.request(Method::GET, &path) } else { visitor.form(&path, &fields) };
+        send(if name == "API token" { request.bearer_auth(&self.server.admin.token) } else { request })
+    }
+
+    fn last_audit_entry(&self) -> serde_json::Value {
+        self.server.admin.get("/audit?limit=1").ok()["items"][0]["id"].take()
+    }
+}
+
+/// Each row, with the plugin that it is tried on.
+fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str, &'static str)> {
+    MATRIX.iter().flat_map(|&(route, fields, outcomes)| {
+        let plugins = match outcomes {
+            READS => vec![("open", ANYONE), ("common", READS_COMMON), (HIDDEN, READS_HIDDEN)],
+            MANAGES => vec![("common", MANAGES_COMMON), (HIDDEN, READS_HIDDEN)],
+            CHANGES => vec![("common", CHANGES_COMMON), (HIDDEN, CHANGES_HIDDEN)],
+            _ => vec![("", outcomes)],
+        };
+        plugins.into_iter().map(move |(plugin, outcomes)| (route, plugin, fields, outcomes))
+    })
+}
+
+#[test]
+fn every_visitor_gets_what_the_matrix_says() {
+    let (mut world, mut wrong) = (World::new(), Vec::new());
+    for (route, plugin, fields, outcomes) in cases() {
+        let expectations = outcomes.split_whitespace().zip(READS_HIDDEN.split_whitespace());
+        for (at, (name, (expected, reads_hidden))) in VISITORS.into_iter().zip(expectations).enumerate() {
+            let mut check =
+                |holds: bool, what: &str| wrong.extend((!holds).then(|| format!("{route} ({plugin}), {name}: {what}")));
+            let (visitor, audited) = (&world.visitors[at], world.last_audit_entry());
+            if route.starts_with("POST") && expected == "yes" {
+                let mut forged = visitor.clone();
+                forged.form_key = world.visitors[1].form_key.clone();
+                check(world.ask(&forged, name, route, plugin, fields).status == 403, "another session's key works");
+                check(world.last_audit_entry() == audited, "a forged form changed something");
+            }
+
+            let answer = world.ask(visitor, name, route, plugin, fields);
+            let outcome = match answer.status {
+                303 if answer.location().contains("/sign-in?next=") => "in".into(),
+                200 | 303 => "yes".into(),
+                status => status.to_string(),
+            };
+            check(outcome == expected, &format!("{outcome} instead of {expected}: {}", answer.words()));
+            check(outcome == "yes" || world.last_audit_entry() == audited, "a refusal changed something");
+            check(answer.headers["cache-control"].to_str().unwrap().starts_with("private"), "not private");
+            check(
+                answer.headers["content-security-policy"].to_str().unwrap().contains("default-src 'none'"),
+                "no policy",
+            );
+            check(reads_hidden == "yes" || !answer.text().contains(HIDDEN), "a leak");
+            if reads_hidden != "yes" && plugin == HIDDEN {
+                let absent = world.ask(visitor, name, route, "no-such-plugin", fields);
+                check((absent.status, absent.text()) == (answer.status, answer.text()), "hidden differs from absent");
+            }
+            if route == "POST /account" && outcome == "yes" {
+                world.visitors[at] = visitor.clone().with_session_of(answer);
+            } else if route.starts_with("POST") && outcome == "yes" {
+                check(!visitor.get("/connect").text().contains("callout bad"), "the form failed");
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_matrix_has_every_page_and_form() {
+    let source = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web/routes.rs")).unwrap();
+    let (route, method) =
+        (Regex::new(r#"\.route\("([^"]+)", (.*)"#).unwrap(), Regex::new(r"\b([a-z]+)\(\w+::").unwrap());
+    let mut routed = BTreeSet::from(["GET /{ws}".to_owned()]);
+    for route in route.captures_iter(&source) {
+        let methods = method.captures_iter(&route[2]).filter(|method| &method[1] != "layer");
+        routed.extend(methods.map(|method| format!("{} {}", method[1].to_uppercase(), &route[1])));
+    }
+    assert_eq!(
+        routed.iter().filter_map(|route| route.split(' ').nth(1)).collect::<BTreeSet<_>>().len(),
+        source.matches(".route(").count() + 1
+    );
+    let tested = MATRIX.iter().map(|(route, ..)| route.replacen(' ', " /{ws}", 1).replace("/me/", "/{email}/"));
+    assert_eq!(routed, tested.chain(["GET /-/assets/{file}".into()]).collect());
+}
+
+#[test]
+fn anyone_gets_the_assets_that_a_page_names() {
+    let server = Server::start();
+    let stylesheet = Visitor::new(&server.origin, "acme").get("/sign-in").find(r#"stylesheet" href="([^"]+)"#);
+    assert_eq!(server.anonymous().fetch(&stylesheet).headers["content-type"], "text/css; charset=utf-8");
+    server.anonymous().fetch("/-/assets/..%2FCargo.toml").refused(404, "not_found");
+}
