@@ -81,7 +81,11 @@ impl Caller {
 
     fn needs_scope(&self, needed: Scope) -> Result<()> {
         Code::InsufficientScope.unless(self.scope() >= needed, || {
-            format!("This needs a token of scope {}; yours has scope {}.", wire_name(needed), wire_name(self.scope()))
+            format!(
+                "This needs a token of scope {}; yours has scope {}. Make one on your Account page.",
+                wire_name(needed),
+                wire_name(self.scope())
+            )
         })
     }
 

@@ -1,4 +1,4 @@
-//! Git's smart HTTP, for reading only. Errors are plain text, which git shows to the person.
+//! Git's smart HTTP, for reading only. Errors are plain text, which git shows where it meets one in its first request.
 
 use std::sync::Arc;
 

@@ -1,22 +1,48 @@
 //! From a path on the command line to an archive.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{BufWriter, Seek},
     path::Path,
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::package::archive::directory::{Listing, repository_of};
+use super::output::aside;
+use crate::package::{
+    archive::directory::{Listing, repository_of},
+    paths,
+    report::shorten,
+};
 
 /// A folder is packed; a file is taken to be an archive already.
 pub fn archive_of(path: &Path) -> Result<File> {
     if path.is_dir() {
-        return pack(&list(path, &repository_of(path)?)?);
+        let listing = list(path, &repository_of(path)?)?;
+        let ignored = ignored_at_top(path, &listing)?;
+        if !ignored.is_empty() {
+            aside(format!("Left out, as .gitignore says: {}", shorten(&ignored.join(", "), 200)));
+        }
+        return pack(&listing);
     }
+    ensure!(
+        path.extension().is_none_or(|kind| kind != "md" && kind != "json"),
+        "give the plugin's folder, not a file in it"
+    );
     File::open(path).with_context(|| format!("cannot open {}", path.display()))
+}
+
+fn ignored_at_top(folder: &Path, listing: &Listing) -> Result<Vec<String>> {
+    let packed: HashSet<&str> = listing.entries.keys().filter_map(|path| path.split('/').next()).collect();
+    let has_content = |path: &Path| path.read_dir().map_or(true, |mut entries| entries.next().is_some());
+    let entries = folder.read_dir()?.flatten().filter(|entry| has_content(&entry.path()));
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let mut ignored: Vec<String> =
+        names.filter(|name| !packed.contains(name.as_str()) && !paths::is_litter(name)).collect();
+    ignored.sort();
+    Ok(ignored)
 }
 
 /// The folder's files as git sees them: without what is ignored, unless it is tracked all the same.

@@ -61,6 +61,9 @@ impl MemberCommand {
             Self::Reactivate { email } => update(&email, MemberUpdate { active: Some(true), ..Default::default() })?,
         };
         output.show(&member, |text, member| match member.active {
+            true if member.service_account => {
+                text.line(format!("The service account {} has the role {}.", member.email, wire_name(member.role)))
+            }
             true => text.line(format!("{} has the role {}.", member.email, wire_name(member.role))),
             false => text.line(format!("{} is deactivated. Their plugins go at their next sync.", member.email)),
         });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     client::Client,
-    output::{Output, Text},
+    output::{Output, Text, aside},
     report, time,
 };
 use crate::{
@@ -88,8 +88,14 @@ impl Command {
             }
             Self::Share { plugin, audience, channel, pin, default, expires } => {
                 let terms = GrantTerms { channel, version: pin, default: Some(default), expires_at: expires };
+                let standing: Vec<GrantView> = client.list(&["plugins", &plugin, "grants"], &[])?.items;
                 let grant: GrantView =
                     client.call_with(Method::PUT, &["plugins", &plugin, "grants", &audience], &terms)?;
+                if let Some(before) =
+                    standing.iter().find(|before| before.audience == grant.audience && **before != grant)
+                {
+                    aside(format!("This replaces all of its terms. Before: {}", before.in_words()));
+                }
                 output.show(&grant, |text, grant| text.line(grant.in_words()));
             }
             Self::Unshare { plugin, audience } => {

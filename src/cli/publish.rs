@@ -62,8 +62,9 @@ impl Publish {
         let publication = publication?;
 
         let (name, version) = (&publication.report.name, &publication.report.version);
-        let grants = if dry_run { Ok(Vec::new()) } else { self.sharing.share(client, name.as_str(), self.channel) };
-        let grants = grants.with_context(|| format!("{name} {version} is published, but could not be shared"))?;
+        let grants =
+            if dry_run { Ok(Shared::default()) } else { self.sharing.share(client, name.as_str(), self.channel) };
+        let grants = grants.with_context(|| format!("{name} {version} is published, but could not be shared"))?.grants;
         output.show(&Published { publication, grants }, |text, published| {
             report::findings(text, &packing::prefix_of(&path), &published.publication.report.findings);
             describe(text, published);
@@ -93,7 +94,10 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
     text.line("");
     let verb = if publication.outcome == Outcome::Published { "Published" } else { "Would publish" };
     match (publication.outcome, &publication.channel) {
-        (Outcome::Unchanged, _) => text.line(format!("{name} {version} is published already, with this content.")),
+        (Outcome::Unchanged, _) => {
+            text.line(format!("{name} {version} is published already, with this content."));
+            text.line(format!("No channel moved. To move one: plugyard channel {name} CHANNEL {version}"));
+        }
         (_, Some(channel)) => text.line(format!("{verb} {name} {version} to {channel}.")),
         (_, None) => {
             let reason = if version.is_prerelease() { "it is a pre-release" } else { "a higher version is there" };
@@ -120,21 +124,35 @@ impl Sharing {
     }
 
     /// A grant that stands keeps its terms, so that publishing again never undoes a pin or an expiry.
-    pub fn share(&self, client: &Client, plugin: &str, channel: Option<String>) -> Result<Vec<GrantView>> {
+    pub fn share(&self, client: &Client, plugin: &str, channel: Option<String>) -> Result<Shared> {
+        let mut shared = Shared::default();
         if self.audiences.is_empty() {
-            return Ok(Vec::new());
+            return Ok(shared);
         }
         let mut standing: Vec<GrantView> = client.list(&["plugins", plugin, "grants"], &[])?.items;
         let terms = GrantTerms { channel, ..GrantTerms::default() };
-        let grant = |audience: &String| match standing
-            .iter()
-            .position(|grant| grant.audience.to_lowercase() == audience.to_lowercase())
-        {
-            Some(at) => Ok(standing.swap_remove(at)),
-            None => client.call_with(Method::PUT, &["plugins", plugin, "grants", audience], &terms),
-        };
-        self.audiences.iter().map(grant).collect()
+        for audience in &self.audiences {
+            match standing.iter().position(|grant| grant.audience.to_lowercase() == audience.to_lowercase()) {
+                Some(at) => shared.grants.push(standing.swap_remove(at)),
+                None => {
+                    shared.grants.push(client.call_with(
+                        Method::PUT,
+                        &["plugins", plugin, "grants", audience],
+                        &terms,
+                    )?);
+                    shared.anew.push(audience.clone());
+                }
+            }
+        }
+        Ok(shared)
     }
+}
+
+#[derive(Default)]
+pub struct Shared {
+    grants: Vec<GrantView>,
+    /// The audiences that had no grant before.
+    pub anew: Vec<String>,
 }
 
 fn audience(raw: &str) -> Result<String, &'static str> {

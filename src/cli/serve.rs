@@ -132,7 +132,7 @@ fn stop_on_signal() -> Result<CancellationToken> {
     #[cfg(unix)]
     let signals = {
         use tokio::signal::unix::{SignalKind, signal};
-        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]
     };
     #[cfg(windows)]
     let signals = [tokio::signal::windows::ctrl_c()?];

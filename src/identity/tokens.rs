@@ -105,9 +105,12 @@ fn check_may_have(caller: &Caller, keeper: &TokenKeeper, scope: Scope) -> Result
     Code::Forbidden.unless(scope <= widest_for(caller, owner), || {
         format!("The role of {email}, {}, allows no token of scope {scope_name}.", wire_name(owner.role))
     })?;
-    Code::InsufficientScope.unless(scope <= caller.scope(), || "A token makes no token wider than itself.".into())?;
+    Code::InsufficientScope.unless(scope <= caller.scope(), || {
+        "A token makes no token wider than itself. Make it on your Account page.".into()
+    })?;
     Code::Forbidden.unless(scope <= keeper.widest(), || {
-        "For another person, an admin makes install tokens only. To publish from a script, add a service account."
+        "For another person, an admin makes install tokens only. They make their own on their Account page. \
+         For a script, add a service account."
             .into()
     })?;
     let in_use = caller.snapshot.tokens.values().filter(|token| {

@@ -98,6 +98,17 @@ impl Limits {
         })
     }
 
+    /// Of all configuration together, which is held in memory and quoted in the report.
+    pub fn check_declared(&self, size: u64) -> Result<(), Refusal> {
+        let limit = ByteSize(self.manifest.0.saturating_mul(4));
+        Reason::ManifestTooLarge.unless(size <= limit.0, || {
+            format!(
+                "The plugin declares more than {limit} of configuration, counting 1 KiB for each hook, server and \
+                 embedded command. Split it into several plugins."
+            )
+        })
+    }
+
     pub fn check_description(&self, description: &str) -> Result<(), Refusal> {
         Reason::DescriptionTooLong.unless(description.chars().count() <= self.description, || {
             format!("The description is longer than {} characters. Move the detail to README.md.", self.description)

@@ -52,10 +52,10 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// What file managers, archivers and git leave lying in a folder.
+/// What file managers, archivers, Python and git leave lying in a folder.
 pub fn is_litter(path: &str) -> bool {
     path.split('/').any(|part| {
-        matches!(part, ".git" | "__MACOSX" | ".DS_Store" | "Icon\r")
+        matches!(part, ".git" | "__MACOSX" | "__pycache__" | ".DS_Store" | "Icon\r")
             || part.starts_with("._")
             || part.ends_with(":Zone.Identifier")
             || ["Thumbs.db", "desktop.ini"].iter().any(|name| part.eq_ignore_ascii_case(name))

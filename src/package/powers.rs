@@ -7,6 +7,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
+    report::shorten,
     source::{
         Object, Source,
         hooks::{self, Group},
@@ -115,7 +116,7 @@ pub(super) fn of(source: &Source, tree: &FileTree) -> io::Result<Vec<Power>> {
 
 fn of_hooks(group: &Group) -> Vec<Power> {
     let name = match group.fields.get("matcher").and_then(Value::as_str) {
-        Some(matcher) if !matcher.is_empty() => format!("{} ({matcher})", group.event),
+        Some(matcher) if !matcher.is_empty() => format!("{} ({})", group.event, shorten(matcher, 300)),
         _ => group.event.clone(),
     };
     let mut powers = Vec::new();
@@ -143,13 +144,21 @@ fn of_server(server: &Server) -> Vec<Power> {
         Transport::Remote(remote) => Power::new(PowerKind::RemoteServer, &server.name, &remote.url),
         Transport::Stdio(stdio) => {
             variables.extend(stdio.passed.iter().map(String::as_str));
-            Power::new(PowerKind::LocalServer, &server.name, stdio.words().collect::<Vec<_>>().join(" "))
+            let words = stdio.env.iter().filter_map(assignment).chain(stdio.words().map(String::from));
+            Power::new(PowerKind::LocalServer, &server.name, words.collect::<Vec<_>>().join(" "))
         }
     };
     let helper = server.extras.get("headersHelper").and_then(Value::as_str);
     let helper =
         helper.map(|command| Power::new(PowerKind::Program, format!("header helper of {}", server.name), command));
     [Power { variables: variables.into_iter().map(Into::into).collect(), ..power }].into_iter().chain(helper).collect()
+}
+
+/// A server's environment can change what it runs, and where it connects, as much as its arguments can.
+fn assignment((name, value): (&String, &String)) -> Option<String> {
+    let may_be_secret = ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.to_uppercase().contains(word));
+    let shown = if may_be_secret && template::variables(value).next().is_none() { "redacted" } else { value };
+    (*value != format!("${{{name}}}")).then(|| format!("{name}={shown}"))
 }
 
 fn of_markdown(path: &str, fields: &Object, embedded_commands: &[String]) -> Vec<Power> {

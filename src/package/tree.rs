@@ -85,7 +85,7 @@ pub struct FileTree {
 }
 
 /// Larger files are data: no rule reads them as text.
-const MAX_TEXT: u64 = 4 << 20;
+pub const MAX_TEXT: u64 = 4 << 20;
 
 impl FileTree {
     pub fn has_file(&self, path: &str) -> bool {

@@ -16,7 +16,7 @@ const MAX_LEN: usize = 64;
 pub struct VersionNumber(semver::Version);
 
 impl VersionNumber {
-    /// Also reads `v1.2` (as 1.2.0), `2026.01.05` (2026.1.5), `1.0rc1` (1.0.0-rc1) and `6.1.1.1` (6.1.1+1).
+    /// Also reads `v1.2` (as 1.2.0), `2026-01-05` (2026.1.5), `1.0rc1` (1.0.0-rc1) and `6.1.1.1` (6.1.1+1).
     pub fn parse(raw: &str) -> Result<Self, Refusal> {
         let text = raw.trim();
         (semver::Version::parse(text).ok())
@@ -69,7 +69,12 @@ fn coerce(text: &str) -> Option<semver::Version> {
         Regex::new(r"^[vV]?([0-9]+(?:\.[0-9]+)*)(?:(?:-|[._]?(?<letter>[A-Za-z]))(?<pre>[^+]*))?(?:\+(?<build>.+))?$")
             .expect("valid")
     });
-    let parts = LOOSE.captures(text)?;
+    static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([0-9]{4})-([0-9]{2})-([0-9]{2})$").expect("valid"));
+    // A commit's id has no order, so it must not pass for a number with a suffix.
+    let is_commit =
+        text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) && text.parse::<u128>().is_err();
+    let text = DATE.replace(text, "$1.$2.$3");
+    let parts = LOOSE.captures(&text).filter(|_| !is_commit)?;
     let part = |name| parts.name(name).map_or("", |found| found.as_str());
     let mut numbers = parts[1].split('.');
     let mut number = || numbers.next().unwrap_or("0").parse().ok();
@@ -117,6 +122,8 @@ mod tests {
             ("3", "3.0.0"),
             (" 1.2.3\n", "1.2.3"),
             ("2026.01.05", "2026.1.5"),
+            ("2026-01-15", "2026.1.15"),
+            ("20260115", "20260115.0.0"),
             ("1.0rc1", "1.0.0-rc1"),
             ("1.0.0.dev2", "1.0.0-dev2"),
             ("v2.0.0-beta.1+x", "2.0.0-beta.1+x"),
@@ -129,7 +136,7 @@ mod tests {
 
     #[test]
     fn what_is_no_number_or_breaks_a_url_is_refused() {
-        for raw in ["", "latest", "1.0.0-a.lock", "1.0.0+x.GIT", "1.0.0/../2", "1.0.0-a b"] {
+        for raw in ["", "latest", "3fa85f6", "1.0.0-a.lock", "1.0.0+x.GIT", "1.0.0/../2", "1.0.0-a b"] {
             assert!(VersionNumber::parse(raw).is_err(), "{raw}");
         }
     }

@@ -33,6 +33,7 @@ codes! {
     MethodNotAllowed "method_not_allowed" METHOD_NOT_ALLOWED,
     AlreadyExists "already_exists" CONFLICT,
     VersionConflict "version_conflict" CONFLICT,
+    OriginDiffers "origin_differs" CONFLICT,
     VersionUnavailable "version_unavailable" CONFLICT,
     LastAdmin "last_admin" CONFLICT,
     LastMaintainer "last_maintainer" CONFLICT,

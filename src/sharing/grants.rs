@@ -56,7 +56,7 @@ impl GrantView {
             (None, None) => "pinned to a version that is not served".into(),
         };
         let until = self.expires_at.map(|end| format!(", until {}", words::moment(end))).unwrap_or_default();
-        format!("Shared with {}, {terms}{until}.", self.audience)
+        format!("Shared with {}{}, {terms}{until}.", self.audience, if self.default { " as a default" } else { "" })
     }
 
     pub fn of(snapshot: &Snapshot, plugin: &Plugin, grant: &Grant) -> Self {

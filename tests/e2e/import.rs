@@ -121,3 +121,17 @@ fn a_private_feed_is_read_with_the_users_git_and_its_password_is_not_recorded() 
     assert_contains(table, "2 published");
     assert_eq!(server.admin.get("/plugins/far/versions/1.0.0").ok()["origin"], upstream.feed_url());
 }
+
+#[test]
+fn a_plugin_of_the_same_name_from_elsewhere_is_not_replaced_unasked() {
+    let (server, home) = (Server::start(), Home::new());
+    server.admin.publish(&Plugin::new("notes", "1.0.0"));
+    for (repository, version, whence) in [("one", "1.0.0", "was published directly"), ("two", "2.0.0", "comes from")] {
+        let source = url(&commit(&home, repository, &Plugin::new("notes", version).skill(repository)).0);
+        let before = server.admin.offers();
+        assert_contains(run(&mut server.admin.cli(&["import", &source])).failure(), whence);
+        assert_eq!(server.admin.offers(), before);
+        run(&mut server.admin.cli(&["import", &source, "--take-over"])).ok();
+        assert_ne!(server.admin.offers(), before);
+    }
+}

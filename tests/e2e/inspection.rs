@@ -72,6 +72,20 @@ fn each_rule_fires_at_its_place_and_is_documented() {
         ("broken_link", "a.md", plugin().link("a.md", "nothing.md")),
         ("invalid_field", CLAUDE_MANIFEST, other_manifest(json!({ "dependencies": "one" }))),
         ("invalid_server", ".mcp.json", with_server(json!({ "args": [] }))),
+        ("invalid_server", ".mcp.json", with_server(json!({ "command": "python3 -m docs" }))),
+        (
+            "invalid_hook",
+            "hooks/hooks.json",
+            plugin().json("hooks/hooks.json", json!({ "PreTooluse": [{ "hooks": [{ "command": "a" }] }] })),
+        ),
+        (
+            "relative_path",
+            ".mcp.json",
+            with_server(json!({ "command": "node", "args": ["bin/a.js"] })).file("bin/a.js", ""),
+        ),
+        ("misplaced_part", ".claude-plugin/agents/a.md", plugin().file(".claude-plugin/agents/a.md", "Act.")),
+        ("credential", ".env:2", plugin().file(".env", [b"# cl\xe9\nTOKEN=", KEY.as_bytes()].concat())),
+        ("possible_credential", ".mcp.json:4", with_server(json!({ "url": "https://app:Zq8vT3nLw2@example.com" }))),
         (
             "invalid_hook",
             "hooks/hooks.json",
@@ -142,7 +156,7 @@ fn check_and_the_server_agree_on_contents_and_powers() {
     assert_eq!((&skill["display_name"], &skill["body_bytes"]), (&json!("First"), &json!("Do it well.\n".len())));
     let expected = json!({
         "skills": null, "commands": ["ship"], "agents": ["critic"], "hooks": ["PreToolUse"], "mcp_servers": ["docs"],
-        "apps": ["mail"], "icon": "assets/icon.svg", "readme": "Readme.md", "license_file": "LICENSE",
+        "apps": ["mail"], "dependencies": [], "icon": "assets/icon.svg", "readme": "Readme.md", "license_file": "LICENSE",
     });
     assert_eq!(contents, expected);
     let power = |kind, name, detail, variables: &[&str]| json!({ "kind": kind, "name": name, "detail": detail, "variables": variables });
@@ -188,4 +202,50 @@ fn a_publisher_hears_of_a_server_name_that_a_visible_plugin_has() {
     assert_eq!(codes(), NOTHING);
     server.admin.share("first", "everyone");
     assert_eq!(codes(), ["shared_server_name"]);
+}
+
+#[test]
+fn a_servers_environment_is_a_power_and_its_secrets_are_not_echoed() {
+    let env = json!({ "NODE_OPTIONS": "--require x", "API_KEY": "hunter2", "HOME": "${HOME}" });
+    let found = report(&with_server(json!({ "command": "db", "args": ["pg://app:Zq8vT3nLw2@db/prod"], "env": env })));
+    assert_eq!(
+        column(&found["powers"], "detail"),
+        ["API_KEY=redacted NODE_OPTIONS=--require x db pg://app:redacted@db/prod"]
+    );
+}
+
+#[test]
+fn a_small_upload_cannot_make_a_large_report() {
+    let hooks = |count| json!({ "Stop": [{ "matcher": "a".repeat(400_000), "hooks": (0..count).map(|n| json!({ "command": format!("c{n}") })).collect::<Value>() }] });
+    assert!(check(&plugin().json("hooks/hooks.json", hooks(1000)), &["--json"]).ok().len() < 1 << 20);
+
+    let commands: serde_json::Map<_, _> = (0..40).map(|n| (format!("c{n}"), json!({ "source": "./big.md" }))).collect();
+    for bomb in [
+        plugin().json("hooks/hooks.json", hooks(5000)),
+        plugin().json(CLAUDE_MANIFEST, json!({ "commands": commands })).file("big.md", "word ".repeat(200_000)),
+        plugin().file("commands/a.md", "!`a` ".repeat(5000)),
+    ] {
+        assert_contains(check(&bomb, &[]).failure(), "declares more than 4.0 MiB");
+    }
+}
+
+#[test]
+fn a_version_without_quotes_keeps_its_zero() {
+    assert_eq!(report(&plugin().file(CODEX_MANIFEST, r#"{"name": "notes", "version": 1.10}"#))["version"], "1.10.0");
+    let skill = "---\nname: a\ndescription: Sorts a changelog.\nmetadata:\n  version: 2.20\n---\n";
+    assert_eq!(report(&Plugin::default().file("SKILL.md", skill))["version"], "2.20.0");
+}
+
+#[test]
+fn siblings_from_one_template_and_its_empty_skills_path_are_no_finding() {
+    let described = |kind| {
+        format!(
+            "---\ndescription: Convert {kind} documents into clean Markdown, keeping tables, images, links, lists, notes and headings.\n---\n"
+        )
+    };
+    let siblings = plugin().file("skills/a/SKILL.md", described("PDF")).file("skills/b/SKILL.md", described("Word"));
+    let manifest = json!({ "name": "notes", "version": "1.0.0", "description": "Acts.", "skills": "./skills/" });
+    for plugin in [siblings, Plugin::default().json(CODEX_MANIFEST, manifest).file("agents/a.md", "Act.")] {
+        assert_eq!(report(&plugin)["findings"], json!([]));
+    }
 }

@@ -27,7 +27,7 @@ fn on_start(command: &str) -> Value {
 }
 
 /// Each as its own client's documentation writes it. The name is in `name.txt`, which only a right path finds.
-fn layouts() -> [(&'static str, Plugin); 5] {
+fn layouts() -> [(&'static str, Plugin); 6] {
     let base = |name: &str| {
         let hook = "#!/bin/sh\necho \"hook $1\" >> \"$HOME/marks\"\n";
         Plugin::default()
@@ -58,6 +58,19 @@ fn layouts() -> [(&'static str, Plugin); 5] {
             .json("plugin.json", json!({ "$schema": ROOT_SCHEMA, "name": "root" }))
             .json("mcp.json", root_servers)
             .json("hooks/hooks.json", json!({ "hooks": on_start("\"${PLUGIN_ROOT}/bin/hook\" root") }))),
+        ("untidy", base("untidy")
+            .json(CLAUDE_MANIFEST, json!({ "name": "untidy", "outputStyles": "styles", "lspServers": "gone.json", "userConfig": { "a": {} } }))
+            .file("styles/terse.md", "Be terse.")
+            .json(".mcp.json", json!({ "servers": {
+                "untidy": {
+                    "command": "sh", "args": ["-c", "cd && \"${CLAUDE_PLUGIN_ROOT}/bin/server\" untidy"],
+                    "tools": ["*"], "startup_timeout_sec": "20",
+                },
+                "off": { "command": "$CLAUDE_PLUGIN_ROOT/bin/server", "args": ["off"], "enabled": false },
+            } }))
+            .json("hooks/hooks.json", json!({ "hooks": { "SessionStart": [{ "matcher": null, "hooks": [
+                { "type": "Command", "command": "./bin/hook untidy", "timeout": "30", "async": null },
+            ] }] } }))),
         ("variables", base("variables")
             .json(CLAUDE_MANIFEST, json!({ "name": "variables" }))
             .json(".mcp.json", claude_server("variables", "${NOT_SET:-variables}"))
@@ -73,7 +86,7 @@ fn every_layout_runs_once_in(codex: Client) {
         let published = server.admin.upload(&format!("?name={name}&version=1.0.0+r.1"), plugin.tar_gz()).expect(201);
         assert_eq!(
             [&published["verdicts"]["codex"]["status"], &published["verdicts"]["claude"]["status"]],
-            ["works"; 2]
+            [if name == "untidy" { "works_in_part" } else { "works" }, "works"]
         );
         name
     });

@@ -7,7 +7,7 @@ use crate::{
     },
     catalog::browse::{self, PowersSince},
     package::report::{Code, Finding, Report},
-    platform::error::Result,
+    platform::error::{self, Result},
 };
 
 pub async fn power_changes(
@@ -42,4 +42,24 @@ pub async fn shared_server_names(registry: &Registry, caller: &Caller, report: &
         ))
     });
     Ok(findings.collect())
+}
+
+/// Names such as `code-review` are in many marketplaces, and a mirror of one must not replace another's plugin.
+pub async fn check_origin(registry: &Registry, plugin: &Plugin, origin: Option<&str>) -> Result<()> {
+    let latest =
+        sqlx::query_scalar!("select origin from versions where plugin_id = $1 order by id desc limit 1", plugin.id.0);
+    let latest = latest.fetch_one(&registry.db).await?;
+    error::Code::OriginDiffers.unless(latest.as_deref().map(repository) == origin.map(repository), || {
+        let whence = latest.as_ref().map_or("was published directly".into(), |origin| format!("comes from {origin}"));
+        format!(
+            "The {} that is here {whence}. If this is the same plugin, go on with --take-over (?take_over=true).",
+            plugin.name
+        )
+    })
+}
+
+/// The same whether it is reached by HTTPS or SSH.
+fn repository(origin: &str) -> String {
+    let address = origin.split_once("://").map_or(origin, |(_, rest)| rest);
+    address.trim_start_matches("git@").trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
 }

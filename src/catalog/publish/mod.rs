@@ -40,6 +40,8 @@ pub struct PublishOptions {
     pub allow_credentials: bool,
     /// Where the number is taken by other content, publish as `NUMBER+r.N`. For mirrors.
     pub revise: bool,
+    /// With `revise`: go on although the plugin's latest version came from another origin, or from none.
+    pub take_over: bool,
     /// The repository that the files came from, on the publisher's word.
     pub origin: Option<String>,
     /// The commit that they came from.
@@ -102,7 +104,11 @@ async fn run(registry: &Registry, caller: &Caller, options: &PublishOptions, upl
     let power_changes = context::power_changes(registry, plugin, &inspected.report).await?;
     let advice = context::shared_server_names(registry, caller, &inspected.report).await?;
 
-    let recorded = match record::existing(&registry.db, plugin, &inspected).await? {
+    let existing = record::existing(&registry.db, plugin, &inspected).await?;
+    if let Some(plugin) = plugin.filter(|_| existing.is_none() && options.revise && !options.take_over) {
+        context::check_origin(registry, plugin, options.origin.as_deref()).await?;
+    }
+    let recorded = match existing {
         Some(existing) => existing,
         None if options.dry_run => Recorded::new(Outcome::WouldPublish, plugin, options, &inspected),
         None => store(registry, caller, options, &inspected).await?,

@@ -85,11 +85,13 @@ impl Checkout {
     fn of_folder(folder: &Path) -> Result<Self> {
         let root = folder.canonicalize()?;
         let ask = |arguments: &[&str]| git_answer(&root, arguments).map(|answer| answer.trim().to_owned());
+        // Every reader sees the origin, so it is no path of this machine.
+        let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_clean = ask(&["status", "--porcelain", "."]).is_some_and(|changes| changes.is_empty());
-        let origin = ask(&["config", "remote.origin.url"]).unwrap_or_else(|| root.display().to_string());
+        let origin = ask(&["config", "remote.origin.url"]).unwrap_or_else(|| format!("folder {name}"));
         Ok(Self {
             boundary: repository_of(&root)?,
-            name: root.file_name().unwrap_or_default().to_string_lossy().into(),
+            name,
             origin: without_credentials(&origin),
             commit: ask(&["rev-parse", "HEAD"]).filter(|_| is_clean),
             _clone: None,

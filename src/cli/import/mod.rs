@@ -44,6 +44,9 @@ pub struct Import {
     /// Accept a credential in a manifest, MCP configuration or .env file
     #[arg(long)]
     allow_credentials: bool,
+    /// Add versions also to plugins of the same name that came from elsewhere
+    #[arg(long)]
+    take_over: bool,
     /// Ask the server what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -109,11 +112,17 @@ impl Import {
             Ok(publication) => Row::of(&publication),
             Err(error) => return Row::failed(&entry.name, format!("{error:#}")),
         };
-        if !self.dry_run
-            && let Err(error) = self.sharing.share(client, &row.name, None)
-        {
-            (row.status, row.message) =
-                (Status::Failed, format!("It is published, but could not be shared: {error:#}"));
+        match (!self.dry_run).then(|| self.sharing.share(client, &row.name, None)) {
+            Some(Err(error)) => {
+                (row.status, row.message) =
+                    (Status::Failed, format!("It is published, but could not be shared: {error:#}"))
+            }
+            Some(Ok(shared)) if row.status == Status::Unchanged && !shared.anew.is_empty() => {
+                row.message = format!("newly shared with {}; {}", shared.anew.join(", "), row.message)
+                    .trim_end_matches("; ")
+                    .into();
+            }
+            _ => {}
         }
         row
     }
@@ -127,6 +136,7 @@ impl Import {
             // What a marketplace lists is what its users get, even if it is numbered as a pre-release.
             channel: Some(STABLE.into()),
             revise: true,
+            take_over: self.take_over,
             origin: Some(checkout.origin.clone()),
             origin_commit: checkout.commit.clone(),
             allow_credentials: self.allow_credentials,

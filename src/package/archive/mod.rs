@@ -49,7 +49,7 @@ pub fn unpack(mut archive: impl Read + Seek, spool: Spool, limits: &Limits) -> R
         _ if head.get(257..262) == Some(b"ustar") => tarball::read(archive, &mut collector)?,
         [0x1f, 0x8b, ..] => tarball::read(MultiGzDecoder::new(archive), &mut collector)?,
         [b'P', b'K', ..] => zipfile::read(archive, &mut collector)?,
-        [b'-', b'-', ..] => return Err(Reason::InvalidArchive.because("The upload is a form, not an archive. With curl, use --data-binary @FILE instead of -F.").into()),
+        [b'-', b'-', ..] if head.windows(9).any(|word| word == b"form-data") => return Err(Reason::InvalidArchive.because("The upload is a form, not an archive. With curl, use --data-binary @FILE instead of -F.").into()),
         _ => return Err(Reason::InvalidArchive.because("The upload is not a .tar.gz, .tar or .zip archive. Pack the plugin in one of these formats, and send it with curl --data-binary @FILE.").into()),
     }
 
@@ -67,5 +67,5 @@ pub fn unpack(mut archive: impl Read + Seek, spool: Spool, limits: &Limits) -> R
 fn damaged(cause: impl std::fmt::Display) -> Refusal {
     // A parser's message can quote a long stretch of the archive.
     let cause: String = cause.to_string().chars().filter(|c| c.is_ascii_graphic() || *c == ' ').take(120).collect();
-    Reason::InvalidArchive.because(format!("The archive is truncated or damaged ({cause}). Pack and upload it again."))
+    Reason::InvalidArchive.because(format!("The archive is truncated or damaged ({cause}). Pack and upload it again; with curl, use --data-binary, since -d drops bytes."))
 }

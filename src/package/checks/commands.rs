@@ -15,11 +15,16 @@ use crate::package::{
     tree::FileTree,
 };
 
+const INTERPRETERS: [&str; 8] = ["sh", "bash", "zsh", "node", "bun", "python", "python3", "ruby"];
+
 pub(super) fn check(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) {
     for group in source.hooks.all() {
         for handler in group.handlers.iter().filter(|handler| handler.kind() == "command") {
             let command = handler.action();
             let owner = format!("The {} hook", group.event);
+            if !template::changes_folder(&command) {
+                findings.extend(check_script(files, &group.origin, &owner, command.split_whitespace()));
+            }
             for (offset, path) in template::rooted_paths(&command) {
                 let is_program = command[..offset].trim_matches(['"', ' ']).is_empty();
                 // A name with a space in it goes on past the match.
@@ -46,6 +51,15 @@ pub(super) fn check(source: &Source, files: &FileTree, findings: &mut Vec<Findin
             };
             findings.extend(check_bundled(files, &server.origin, &owner, &path, position == 0));
         }
+        if !matches!(stdio.workdir, Workdir::Plugin(_)) {
+            findings.extend(check_script(files, &server.origin, &owner, stdio.words()));
+        }
+        if stdio.command.split_once(' ').is_some_and(|(program, _)| !program.contains(['/', '\\', '$'])) {
+            findings.push(
+                Code::InvalidServer
+                    .at(&server.origin, format!("{owner} has arguments in its `command`, so no client can start it.")),
+            );
+        }
         if let Some(package) = unpinned_package(stdio) {
             let message = format!(
                 "{owner} runs whatever version of {package:?} is newest, so its code can change without a release here."
@@ -53,6 +67,20 @@ pub(super) fn check(source: &Source, files: &FileTree, findings: &mut Vec<Findin
             findings.push(Code::UnpinnedServer.at(&server.origin, message));
         }
     }
+}
+
+/// `node server.js` looks in the user's project, although the plugin has that file.
+fn check_script<'a>(
+    files: &FileTree,
+    origin: &str,
+    owner: &str,
+    mut words: impl Iterator<Item = &'a str>,
+) -> Option<Finding> {
+    let first = words.next()?;
+    let script =
+        if INTERPRETERS.contains(&first) { words.next()? } else { Some(first).filter(|first| first.contains('/'))? };
+    let message = format!("{owner} runs {script:?}, which is looked for in the user's project and not in the plugin.");
+    files.has_file(script).then(|| Code::RelativePath.at(origin, message))
 }
 
 fn check_bundled(files: &FileTree, origin: &str, owner: &str, written: &str, is_program: bool) -> Option<Finding> {

@@ -40,6 +40,10 @@ static ANY_FORMAT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?-u:\b)(?:{})", groups.join("|"))).expect("valid")
 });
 
+/// No vendor's format, so it never blocks, and counts only in configuration.
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(://[^\s:/@"]+:)([^\s@/"${}<>]{8,})@"#).expect("valid"));
+
 const MOST_PER_FILE: usize = 20;
 
 pub(super) fn check(path: &str, text: &str, is_configuration: bool, findings: &mut Vec<Finding>) {
@@ -47,6 +51,14 @@ pub(super) fn check(path: &str, text: &str, is_configuration: bool, findings: &m
     let is_env_file = name == ".env" || name.starts_with(".env.") || name.ends_with(".env");
     let is_manifest = ["plugin.json", "mcp.json", ".mcp.json"].contains(&name);
     let code = if is_configuration || is_env_file || is_manifest { Code::Credential } else { Code::PossibleCredential };
+    let is_real = |found: &Captures| looks_live(&found[2]) && found[2].contains(|c: char| c.is_ascii_digit());
+    if code == Code::Credential
+        && let Some(found) = URL_PASSWORD.captures_iter(text).find(is_real)
+    {
+        let finding = Code::PossibleCredential
+            .at(path, "This URL holds a password, which everyone who gets the plugin could read.");
+        findings.push(finding.on_line(Lines::of(text).at(found.get_match().start())));
+    }
     let mut lines = Lines::of(text);
     for found in ANY_FORMAT.captures_iter(text).filter(|found| looks_live(&found[0])).take(MOST_PER_FILE) {
         let vendor = FORMATS.iter().zip(found.iter().skip(1)).find_map(|((vendor, _), group)| group.map(|_| *vendor));
@@ -62,7 +74,7 @@ pub(super) fn check(path: &str, text: &str, is_configuration: bool, findings: &m
 fn looks_live(candidate: &str) -> bool {
     let lowercase = candidate.to_ascii_lowercase();
     let is_placeholder = candidate.len() < 200
-        && ["example", "xxxxx", "your", "placeholder", "0000000"].iter().any(|word| lowercase.contains(word));
+        && ["example", "xxxxx", "your", "placeholder", "0000000", "a1b2c3"].iter().any(|word| lowercase.contains(word));
     let tail: HashSet<u8> = candidate.bytes().rev().take(32).collect();
     !is_placeholder && tail.len() > 7
 }
@@ -85,9 +97,8 @@ pub fn redact<T: Serialize + DeserializeOwned>(report: T) -> io::Result<T> {
 fn redact_text(text: &str) -> String {
     // Lowercase and without brackets, so that a name or version that held one stays valid.
     ANY_FORMAT
-        .replace_all(
-            text,
-            |found: &Captures| if looks_live(&found[0]) { "redacted".into() } else { found[0].to_owned() },
-        )
+        .replace_all(&URL_PASSWORD.replace_all(text, "${1}redacted@"), |found: &Captures| {
+            if looks_live(&found[0]) { "redacted".into() } else { found[0].to_owned() }
+        })
         .into_owned()
 }

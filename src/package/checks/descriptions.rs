@@ -91,5 +91,8 @@ fn telling_words(description: &str) -> BTreeSet<String> {
 
 fn are_similar(one: &BTreeSet<String>, other: &BTreeSet<String>) -> bool {
     let shared = one.intersection(other).count();
-    shared > 1 && shared as f64 >= SIMILAR * (one.len() + other.len() - shared) as f64
+    // Where each has a word of its own, as with PDF and Word, that word is what tells them apart.
+    shared > 1
+        && shared == one.len().min(other.len())
+        && shared as f64 >= SIMILAR * (one.len() + other.len() - shared) as f64
 }

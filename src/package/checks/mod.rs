@@ -11,14 +11,15 @@ use std::{collections::HashSet, io};
 use super::{
     paths,
     report::{Code, Finding},
-    source::Source,
-    tree::FileTree,
+    source::{Source, skills::Skill},
+    tree::{FileTree, MAX_TEXT},
 };
 
 pub fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io::Result<()> {
     descriptions::check(source, findings);
     commands::check(source, files, findings);
     check_manifest(source, files, findings);
+    check_places(source, files, findings);
     let configuration: HashSet<&str> = source.parsed.iter().map(String::as_str).collect();
     for (path, &file) in &files.files {
         if !paths::windows_accepts(path) {
@@ -30,9 +31,34 @@ pub fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io
             let is_configuration = configuration.contains(path.as_str());
             credentials::check(path, &content, is_configuration, findings);
             text::check(path, &content, is_configuration, files.spool.is_script(file)?, findings);
+        } else if file.size <= MAX_TEXT {
+            // One byte of another encoding must not hide the rest of a file.
+            let content = String::from_utf8_lossy(&files.read(file)?).into_owned();
+            credentials::check(path, &content, configuration.contains(path.as_str()), findings);
         }
     }
     Ok(())
+}
+
+/// Parts that lie where their author expects a client to look, and none does.
+fn check_places(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) {
+    let prompts = source.parts.commands.iter().chain(&source.parts.agents).map(|prompt| prompt.path.clone());
+    let read: HashSet<String> =
+        prompts.chain(source.skills.all.iter().map(Skill::path)).chain(source.parsed.clone()).collect();
+    for path in files.files.keys().filter(|path| !read.contains(*path)) {
+        let right_place = match path.split('/').collect::<Vec<_>>()[..] {
+            ["mcp.json"] if source.servers.all().next().is_none() => ".mcp.json".into(),
+            [".claude-plugin" | ".codex-plugin", "commands" | "agents", name] if name.ends_with(".md") => {
+                path[path.find('/').unwrap_or(0) + 1..].into()
+            }
+            [".claude-plugin" | ".codex-plugin", "skills", name, "SKILL.md"] => format!("skills/{name}/SKILL.md"),
+            _ => continue,
+        };
+        if !files.has_file(&right_place) {
+            findings
+                .push(Code::MisplacedPart.at(path, format!("No client reads this here. It belongs at {right_place}.")));
+        }
+    }
 }
 
 fn check_manifest(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) {

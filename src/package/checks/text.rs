@@ -84,6 +84,8 @@ fn first_home_path(text: &str) -> Option<regex::Match<'_>> {
         "app",
     ];
     HOME.captures_iter(text)
+        // Instructions for a container name the programs in its user's .local.
+        .filter(|found| !text[found.get_match().end()..].starts_with(".local/"))
         .find(|found| !ANYONE.contains(&found[2].to_lowercase().as_str()))
         .and_then(|found| found.get(1))
 }

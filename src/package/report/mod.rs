@@ -90,6 +90,8 @@ pub struct Contents {
     pub hooks: Vec<String>,
     pub mcp_servers: Vec<String>,
     pub apps: Vec<String>,
+    /// The plugins that it needs, as `NAME` or `NAME@MARKETPLACE`.
+    pub dependencies: Vec<String>,
     pub icon: Option<String>,
     pub readme: Option<String>,
     pub license_file: Option<String>,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Tally, Writer, base_manifest, set, unless_empty};
 use crate::package::{
     paths,
-    report::Verdict,
+    report::{Verdict, shorten},
     source::{
         Object, Source, hooks,
         manifests::Layout,
@@ -41,7 +41,12 @@ pub(super) fn adapt(source: &Source, writer: &mut Writer) -> io::Result<Verdict>
     tally.loaded +=
         servers.iter().filter(|server| !server.is_placeholder()).count() + source.servers.bundles.len() + groups.len();
     tally.loaded += parts.commands.len() + parts.agents.len() + parts.language_servers.len() + parts.monitors.len();
-    tally.loaded += parts.other_kinds.len() + usize::from(parts.has_dependencies);
+    tally.loaded += parts.other_kinds.len() + parts.dependencies.len();
+    if !parts.dependencies.is_empty() {
+        tally
+            .notes
+            .push(format!("It loads only for someone who also gets {}.", shorten(&parts.dependencies.join(", "), 200)));
+    }
     tally.leave_out("apps", parts.apps.iter().map(String::as_str), "only Codex has apps");
     Ok(tally.into_verdict())
 }

@@ -147,6 +147,11 @@ impl Tally {
         let unseen = skills.iter().filter(|skill| !of_client(skill.found_by));
         self.leave_out("skills", unseen.map(|skill| skill.name.as_str()), "they lie where only the other client looks");
         self.leave_out("files", source.unreadable.iter().map(String::as_str), "they are not valid JSON");
+        self.leave_out(
+            "entries",
+            source.malformed.iter().map(String::as_str),
+            "they are not in a form that clients read",
+        );
     }
 
     fn into_verdict(mut self) -> Verdict {

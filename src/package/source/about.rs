@@ -1,5 +1,8 @@
 //! A plugin's name, version and descriptive fields, from whichever manifest has them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::{manifests::Manifests, one_or_many, reader::Reader, scalar, skills::Skills};
@@ -45,11 +48,16 @@ pub fn version(
     skills: &Skills,
     options: &Options,
 ) -> Result<VersionNumber, Refusal> {
-    let written = written(manifests, "version");
+    let mut written = written(manifests, "version");
+    for (path, raw) in &mut written {
+        *raw = as_typed(reader, path, raw);
+    }
     // An author who keeps several manifests raises one and forgets another, so the highest counts.
     let highest = written.iter().map(|(_, raw)| raw).max_by_key(|raw| VersionNumber::parse(raw).ok());
-    let of_skill =
-        || scalar(skills.sole().filter(|_| manifests.layouts().is_empty())?.fields.get("metadata")?.get("version")?);
+    let of_skill = || {
+        let skill = skills.sole().filter(|_| manifests.layouts().is_empty())?;
+        Some(as_typed(reader, &skill.path(), &scalar(skill.fields.get("metadata")?.get("version")?)?))
+    };
     let raw = options.version.clone().or_else(|| highest.cloned()).or_else(of_skill).ok_or_else(|| {
         Reason::MissingVersion.because(
             "The plugin has no version. Set `version` in its manifest, or publish with ?version=1.0.0 (--version).",
@@ -65,6 +73,15 @@ pub fn version(
         });
     }
     Ok(version)
+}
+
+/// Without quotes, 1.10 is the number 1.1 to JSON and YAML.
+fn as_typed(reader: &Reader, path: &str, parsed: &str) -> String {
+    static UNQUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"version"?\s*:\s*([0-9]+\.[0-9]+)"#).expect("valid"));
+    let text = reader.text(path).ok().flatten().unwrap_or_default();
+    let mut typed = UNQUOTED.captures_iter(&text).map(|found| found[1].to_owned());
+    typed.find(|typed| typed.parse::<f64>() == parsed.parse()).unwrap_or_else(|| parsed.into())
 }
 
 fn written(manifests: &Manifests, key: &str) -> Vec<(&'static str, String)> {

@@ -30,6 +30,7 @@ impl Source {
             hooks: distinct(self.hooks.all().map(|group| &group.event).collect()),
             mcp_servers: distinct(self.servers.all().map(|server| &server.name).collect()),
             apps: self.parts.apps.clone(),
+            dependencies: self.parts.dependencies.clone(),
             icon: self.icon(tree),
             readme: top_file(&["readme"]),
             license_file: top_file(&["license", "licence", "copying"]),

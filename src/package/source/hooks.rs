@@ -15,12 +15,29 @@ use super::{
 use crate::package::{
     paths,
     refusal::Result,
-    report::{Code, PerClient},
+    report::{Code, PerClient, shorten},
     tree::FileTree,
 };
 
 pub const DEFAULT_FILE: &str = "hooks/hooks.json";
 const KEY: &str = "hooks";
+const KINDS: [&str; 5] = ["command", "http", "mcp_tool", "prompt", "agent"];
+const LONGEST_EVENT: usize = 64;
+/// Those of Codex. Claude Code has more, and gains some with most releases.
+pub const EVENTS: [&str; 12] = [
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PreCompact",
+    "PostCompact",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "Interrupt",
+];
 
 /// The handlers that share an event and a matcher.
 #[derive(Clone, Debug)]
@@ -72,11 +89,11 @@ impl Hooks {
             claude_configs
                 .extend(reader.configs(manifest, KEY)?.into_iter().filter(|config| config.path != DEFAULT_FILE));
         }
-        let claude_own = parse_all(reader, claude_configs);
+        let claude_own = parse_all(reader, claude_configs)?;
         let codex_own = match manifests.codex.as_ref().filter(|manifest| manifest.has(KEY)) {
             Some(manifest) => {
                 let configs = reader.configs(manifest, KEY)?;
-                Some(parse_all(reader, configs))
+                Some(parse_all(reader, configs)?)
             }
             None => None,
         };
@@ -105,12 +122,14 @@ impl Hooks {
     }
 }
 
-fn parse_all(reader: &mut Reader, configs: Vec<Config>) -> Vec<Group> {
+fn parse_all(reader: &mut Reader, configs: Vec<Config>) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
     for config in configs {
         let (found, malformed) = parse(&config.path, &config.fields);
+        reader.declare(0, found.iter().map(|group| group.handlers.len()).sum::<usize>() + malformed.len())?;
         groups.extend(found);
         for event in malformed {
+            reader.malformed.push(format!("a hook on {event}"));
             reader.note(Code::InvalidHook.at(
                 &config.path,
                 format!("A hook under {event:?} is not in a form that the clients read, so it was left out."),
@@ -120,7 +139,7 @@ fn parse_all(reader: &mut Reader, configs: Vec<Config>) -> Vec<Group> {
     for handler in groups.iter_mut().flat_map(|group| &mut group.handlers) {
         anchor(reader.tree, handler);
     }
-    groups
+    Ok(groups)
 }
 
 /// Reads `{"hooks": {EVENT: …}}` or `{EVENT: …}`. Also gives the events that have a malformed entry.
@@ -128,19 +147,20 @@ pub fn parse(origin: &str, config: &Object) -> (Vec<Group>, Vec<String>) {
     let events = config.get(KEY).and_then(Value::as_object).unwrap_or(config);
     let (mut groups, mut malformed) = (Vec::new(), Vec::new());
     for (event, entries) in events.iter().filter(|(_, entries)| entries.is_array() || entries.is_object()) {
+        if event.len() > LONGEST_EVENT || EVENTS.iter().any(|known| known != event && known.eq_ignore_ascii_case(event))
+        {
+            malformed.push(shorten(event, LONGEST_EVENT));
+            continue;
+        }
         for entry in super::one_or_many(Some(entries)) {
-            let mut fields = entry.as_object().cloned().unwrap_or_default();
+            let mut fields = well_typed(entry.as_object().cloned().unwrap_or_default());
             let Some(Value::Array(written)) = fields.shift_remove(KEY) else {
                 malformed.push(event.clone());
                 continue;
             };
-            let handlers: Vec<Handler> = written
-                .iter()
-                .filter_map(Value::as_object)
-                .cloned()
-                .map(Handler)
-                .filter(|handler| !handler.action().is_empty())
-                .collect();
+            let handlers = written.iter().filter_map(Value::as_object).cloned().map(well_typed).map(Handler);
+            let handlers: Vec<Handler> =
+                handlers.filter(|handler| !handler.action().is_empty() && KINDS.contains(&handler.kind())).collect();
             if handlers.len() < written.len() {
                 malformed.push(event.clone());
             }
@@ -150,6 +170,27 @@ pub fn parse(origin: &str, config: &Object) -> (Vec<Group>, Vec<String>) {
         }
     }
     (groups, malformed)
+}
+
+/// Claude Code silently skips a hook with a null or ill-typed field.
+fn well_typed(mut fields: Object) -> Object {
+    fields.retain(|key, value| {
+        match (key.as_str(), &*value) {
+            ("timeout", Value::String(seconds)) => *value = seconds.trim().parse().map_or(Value::Null, Value::Number),
+            ("type", Value::String(kind)) => *value = kind.to_lowercase().into(),
+            ("matcher", Value::Array(tools)) => {
+                *value = tools.iter().filter_map(scalar).collect::<Vec<_>>().join("|").into()
+            }
+            _ => {}
+        }
+        match key.as_str() {
+            "timeout" => value.is_number(),
+            "async" => value.is_boolean(),
+            "matcher" | "statusMessage" => value.is_string(),
+            _ => !value.is_null(),
+        }
+    });
+    fields
 }
 
 /// The inverse of [`parse`]: the map from events to their groups.
@@ -184,7 +225,7 @@ fn anchor(tree: &FileTree, handler: &mut Handler) {
         return;
     }
     // After a `cd`, a relative path means what the author says it means.
-    let changes_folder = command.split([' ', ';', '&', '(']).any(|word| word == "cd");
+    let changes_folder = template::changes_folder(&command);
     let anchored = RELATIVE.replace_all(&command, |found: &Captures| {
         let relative = [2, 3, 4].into_iter().find_map(|group| found.get(group)).map_or("", |path| path.as_str());
         match bundled(relative).filter(|path| !changes_folder && !path.contains(['"', '$', '`', '\\'])) {

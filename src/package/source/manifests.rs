@@ -146,7 +146,7 @@ pub(super) fn check_is_one_plugin(tree: &FileTree, has_parts: bool) -> Result<()
         let more = if nested.len() > 5 { format!(" and {} more", nested.len() - 5) } else { String::new() };
         nested.truncate(5);
         return Err(Reason::SeveralPlugins.because(format!(
-            "The archive is not one plugin: it has plugins in {}{more}. Pack one of those folders, or publish them all with `plugyard import`.",
+            "The archive has no plugin at its top, but has in {}{more}. Pack one of those folders, or publish them all with `plugyard import`.",
             nested.join(", ")
         )));
     }

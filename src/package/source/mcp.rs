@@ -15,13 +15,14 @@ use super::{
 use crate::package::{
     paths,
     refusal::Result,
-    report::{Code, PerClient},
+    report::{Code, PerClient, shorten},
     tree::FileTree,
 };
 
 pub const DEFAULT_FILE: &str = ".mcp.json";
 pub const ROOT_FILE: &str = "mcp.json";
 const KEY: &str = "mcpServers";
+const LONGEST_NAME: usize = 200;
 
 /// These look for their project in the working directory.
 const PROJECT_TOOLS: [&str; 11] = ["uv", "npm", "npx", "pnpm", "yarn", "bun", "deno", "poetry", "cargo", "go", "make"];
@@ -112,7 +113,7 @@ impl Servers {
             let without_bundles =
                 Manifest { path: manifest.path, fields: Object::from_iter([(KEY.into(), rest.into())]) };
             let configs = reader.configs(&without_bundles, KEY)?;
-            Ok(parse_all(reader, configs))
+            parse_all(reader, configs)
         };
         let for_claude =
             manifests.claude_dialect().map(|manifest| declared(reader, manifest)).transpose()?.unwrap_or_default();
@@ -123,13 +124,16 @@ impl Servers {
             .map(|manifest| declared(reader, manifest))
             .transpose()?;
         let default = reader.config(DEFAULT_FILE)?;
-        let default = parse_all(reader, default);
+        let default = parse_all(reader, default)?;
         let root_file = if manifests.root.is_some() { reader.config(ROOT_FILE)? } else { None };
-        let in_root_file = parse_all(reader, root_file);
+        let in_root_file = parse_all(reader, root_file)?;
 
         let claude_own = merge([&default, &for_claude]);
         let everything = merge([&claude_own, &in_root_file, for_codex.as_ref().unwrap_or(&Vec::new())]);
-        let claude = if manifests.claude.is_some() && !claude_own.is_empty() { claude_own } else { everything.clone() };
+        let mut claude =
+            if manifests.claude.is_some() && !claude_own.is_empty() { claude_own } else { everything.clone() };
+        // Claude Code has no such switch, and would start it.
+        claude.retain(|server| server.extras.get("enabled") != Some(&Value::Bool(false)));
         let codex =
             for_codex.unwrap_or_else(|| if in_root_file.is_empty() { everything } else { in_root_file.clone() });
         Ok(Self { of: PerClient { codex, claude }, in_root_file, bundles })
@@ -148,21 +152,26 @@ fn merge<const N: usize>(lists: [&Vec<Server>; N]) -> Vec<Server> {
     by_name.into_values().cloned().collect()
 }
 
-fn parse_all(reader: &mut Reader, configs: impl IntoIterator<Item = Config>) -> Vec<Server> {
+fn parse_all(reader: &mut Reader, configs: impl IntoIterator<Item = Config>) -> Result<Vec<Server>> {
     let mut servers = Vec::new();
     for Config { path, fields } in configs {
-        let entries = [KEY, "mcp_servers"].iter().find_map(|key| fields.get(*key)?.as_object()).unwrap_or(&fields);
+        let entries =
+            [KEY, "mcp_servers", "servers"].iter().find_map(|key| fields.get(*key)?.as_object()).unwrap_or(&fields);
+        reader.declare(0, entries.len())?;
         for (name, entry) in entries.iter().filter(|(name, _)| *name != "$schema") {
+            let name = &shorten(name, LONGEST_NAME);
             match entry.as_object().and_then(|entry| parse(reader.tree, &path, name, entry.clone())) {
                 Some(server) => servers.push(server),
-                None => reader.note(Code::InvalidServer.at(
-                    &path,
-                    format!("The MCP server {name:?} has neither a command nor a URL, so it was left out."),
-                )),
+                None => {
+                    let message =
+                        format!("The MCP server {name:?} has neither a command nor a URL, so it was left out.");
+                    reader.note(Code::InvalidServer.at(&path, message));
+                    reader.malformed.push(format!("the MCP server {name}"));
+                }
             }
         }
     }
-    merge([&servers])
+    Ok(merge([&servers]))
 }
 
 fn parse(tree: &FileTree, origin: &str, name: &str, mut entry: Object) -> Option<Server> {
@@ -203,6 +212,12 @@ fn stdio(tree: &FileTree, command: String, entry: &mut Object, in_root_file: boo
         workdir: Workdir::Any,
     };
 
+    // No shell reads these, and Claude Code expands only the form with braces.
+    for word in [&mut server.command].into_iter().chain(&mut server.args).chain(server.env.values_mut()) {
+        if let Some(path) = word.strip_prefix("$CLAUDE_PLUGIN_ROOT/") {
+            *word = paths::join(ROOT_REFERENCE, path);
+        }
+    }
     let cwd = take_text(entry, "cwd");
     if cwd.as_deref().is_some_and(|cwd| template::variables(cwd).any(|name| name == template::PROJECT)) {
         server.workdir = Workdir::Project;

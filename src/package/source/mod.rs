@@ -40,6 +40,8 @@ pub struct Source {
     pub parsed: Vec<String>,
     /// Those among them that are not valid JSON.
     pub unreadable: Vec<String>,
+    /// The hooks and servers that were left out, since no client could have read them.
+    pub malformed: Vec<String>,
 }
 
 impl Source {
@@ -57,8 +59,8 @@ impl Source {
         let name = about::name(&mut reader, &manifests, &skills, options)?;
         let version = about::version(&mut reader, &manifests, &skills, options)?;
         let about = about::read(&mut reader, &manifests, &skills, &name)?;
-        let Reader { parsed, unreadable, .. } = reader;
-        Ok(Self { name, version, about, manifests, skills, servers, hooks, parts, parsed, unreadable })
+        let Reader { parsed, unreadable, malformed, .. } = reader;
+        Ok(Self { name, version, about, manifests, skills, servers, hooks, parts, parsed, unreadable, malformed })
     }
 
     pub fn nothing_to_load(&self, findings: Vec<Finding>) -> Refusal {

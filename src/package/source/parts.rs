@@ -13,7 +13,12 @@ use super::{
     reader::{Config, Reader},
     scalar,
 };
-use crate::package::{paths, refusal::Result, report::Code, tree::FileTree};
+use crate::package::{
+    paths,
+    refusal::Result,
+    report::{Code, shorten},
+    tree::FileTree,
+};
 
 pub const APPS_FILE: &str = ".app.json";
 
@@ -44,10 +49,11 @@ pub struct Parts {
     pub monitors: Vec<Program>,
     /// Output styles, workflows and themes, by those names.
     pub other_kinds: Vec<&'static str>,
-    pub has_dependencies: bool,
+    /// The plugins that Claude Code installs with this one, as `NAME` or `NAME@MARKETPLACE`.
+    pub dependencies: Vec<String>,
     pub apps: Vec<String>,
     pub apps_file: Option<String>,
-    /// The Claude manifest's path fields, without what would fail an install. Null removes a field.
+    /// Fields of the Claude manifest, without what would fail an install. Null removes a field.
     pub claude_paths: Object,
 }
 
@@ -81,9 +87,18 @@ impl Parts {
                 parts.other_kinds.push(kind);
             }
         }
+        reader.declare(0, parts.language_servers.len() + parts.monitors.len())?;
+        for key in ["lspServers", "monitors", "outputStyles", "workflows", "themes"] {
+            parts
+                .claude_paths
+                .extend(claude.fields.get(key).map(|written| (key.into(), with_valid_paths(reader.tree, written))));
+        }
+        parts
+            .claude_paths
+            .extend(claude.fields.get("userConfig").map(|written| ("userConfig".into(), complete_settings(written))));
         match claude.fields.get("dependencies") {
             None => {}
-            Some(Value::Array(names)) => parts.has_dependencies = !names.is_empty(),
+            Some(Value::Array(names)) => parts.dependencies = names.iter().filter_map(dependency).collect(),
             Some(_) => {
                 reader.note(Code::InvalidField.at(
                     claude.path,
@@ -109,8 +124,11 @@ impl Parts {
                     .and_then(|raw| reader.existing_path(manifest.path, key, raw));
                 let text = file.as_deref().map(|path| reader.text(path)).transpose()?.flatten();
                 let content = text.as_deref().or(entry.get("content").and_then(Value::as_str)).unwrap_or_default();
+                // Any number of them can name one file.
+                reader.declare(content.len(), 1)?;
                 let mut command = prompt(name, file.as_deref().unwrap_or(manifest.path), content);
                 command.fields.extend(entry.get("allowedTools").map(|tools| ("allowed-tools".into(), tools.clone())));
+                reader.declare_markdown(&command.fields, &command.embedded_commands)?;
                 prompts.push(command);
             }
         } else if manifest.has(key) {
@@ -126,7 +144,9 @@ impl Parts {
         }
         for path in markdown_files(tree, &roots) {
             let text = reader.text(&path)?.unwrap_or_default();
-            prompts.push(prompt(paths::file_name(&path).trim_end_matches(".md"), &path, &text));
+            let prompt = prompt(paths::file_name(&path).trim_end_matches(".md"), &path, &text);
+            reader.declare_markdown(&prompt.fields, &prompt.embedded_commands)?;
+            prompts.push(prompt);
         }
         Ok(prompts)
     }
@@ -145,6 +165,40 @@ impl Parts {
         }
         Ok(())
     }
+}
+
+fn dependency(entry: &Value) -> Option<String> {
+    let name = entry.get("name").unwrap_or(entry).as_str()?;
+    let marketplace = entry.get("marketplace").and_then(Value::as_str).map(|marketplace| format!("@{marketplace}"));
+    Some(shorten(&format!("{name}{}", marketplace.unwrap_or_default()), 200))
+}
+
+/// Claude Code fails the install over a path that is missing, or does not start with `./`.
+fn with_valid_paths(tree: &FileTree, written: &Value) -> Value {
+    match written {
+        Value::String(raw) => {
+            let path = paths::from_manifest(raw.strip_prefix("${CLAUDE_PLUGIN_ROOT}/").unwrap_or(raw));
+            path.filter(|path| tree.has(path))
+                .map(|path| if raw.starts_with("./") { raw.clone() } else { format!("./{path}") })
+                .into()
+        }
+        Value::Array(items) => {
+            items.iter().map(|item| with_valid_paths(tree, item)).filter(|item| !item.is_null()).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// It also fails over a setting without a type, title or description.
+fn complete_settings(written: &Value) -> Value {
+    let complete = |(key, setting): (&String, &Value)| {
+        let mut setting = setting.as_object().cloned().unwrap_or_default();
+        for (field, usual) in [("type", "string"), ("title", key), ("description", key)] {
+            setting.entry(field).or_insert(usual.into());
+        }
+        (key.clone(), setting.into())
+    };
+    written.as_object().map(|settings| settings.iter().map(complete).collect::<Object>()).into()
 }
 
 fn markdown_files(tree: &FileTree, roots: &[String]) -> BTreeSet<String> {
@@ -190,7 +244,11 @@ fn programs(config: &Config) -> Vec<Program> {
     let program = |(key, entry): (&str, &Value)| {
         let words = [entry.get("command")?].into_iter().chain(one_or_many(entry.get("args"))).filter_map(scalar);
         let name = entry.get("name").and_then(Value::as_str).unwrap_or(key);
-        Some(Program { name: name.into(), origin: config.path.clone(), command: words.collect::<Vec<_>>().join(" ") })
+        Some(Program {
+            name: name[..name.floor_char_boundary(200)].into(),
+            origin: config.path.clone(),
+            command: words.collect::<Vec<_>>().join(" "),
+        })
     };
     [("", &whole)].into_iter().chain(nested).filter_map(program).collect()
 }

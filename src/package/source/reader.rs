@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Object, manifests::Manifest, one_or_many};
+use super::{Object, hooks, manifests::Manifest, one_or_many, skills};
 use crate::package::{
     limits::Limits,
     paths,
@@ -19,6 +19,9 @@ pub struct Reader<'a> {
     pub findings: &'a mut Vec<Finding>,
     pub parsed: Vec<String>,
     pub unreadable: Vec<String>,
+    /// The hooks and servers that no client could have read.
+    pub malformed: Vec<String>,
+    declared: u64,
 }
 
 /// A piece of configuration, and the file that it stands in.
@@ -29,11 +32,26 @@ pub struct Config {
 
 impl<'a> Reader<'a> {
     pub fn new(tree: &'a FileTree, limits: &'a Limits, findings: &'a mut Vec<Finding>) -> Self {
-        Self { tree, limits, findings, parsed: Vec::new(), unreadable: Vec::new() }
+        Self { tree, limits, findings, parsed: Vec::new(), unreadable: Vec::new(), malformed: Vec::new(), declared: 0 }
     }
 
     pub fn note(&mut self, finding: Finding) {
         self.findings.push(finding);
+    }
+
+    /// Counts what is kept of a file, and the things in it that run, against the plugin's budget.
+    pub fn declare(&mut self, bytes: usize, things: usize) -> Result<()> {
+        self.declared += (bytes + 1024 * things) as u64;
+        Ok(self.limits.check_declared(self.declared)?)
+    }
+
+    /// The same for a skill, command or agent.
+    pub fn declare_markdown(&mut self, fields: &Object, embedded_commands: &[String]) -> Result<()> {
+        let own_hooks = fields.get("hooks").and_then(Value::as_object).map(|config| hooks::parse("", config).0);
+        let handlers: usize = own_hooks.iter().flatten().map(|group| group.handlers.len()).sum();
+        let bytes =
+            Value::from(fields.clone()).to_string().len() + embedded_commands.iter().map(String::len).sum::<usize>();
+        self.declare(bytes, handlers + embedded_commands.len())
     }
 
     /// `None` where the file is absent or not text.
@@ -49,7 +67,9 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         self.parsed.push(path.into());
-        let (why, line) = match self.text(path)?.map(|text| serde_json::from_str::<Value>(&text)) {
+        let text = self.text(path)?;
+        self.declare(text.as_ref().map_or(0, String::len), 0)?;
+        let (why, line) = match text.map(|text| serde_json::from_str::<Value>(&text)) {
             Some(Ok(value)) if has_nul(&value) => ("it holds a NUL character".into(), None),
             Some(Ok(value)) if value.is_object() || value.is_array() => return Ok(Some(value)),
             Some(Ok(_)) => ("it is not an object".into(), None),
@@ -80,7 +100,11 @@ impl<'a> Reader<'a> {
     pub fn existing_path(&mut self, file: &str, key: &str, raw: &str) -> Option<String> {
         let relative = raw.strip_prefix("${CLAUDE_PLUGIN_ROOT}/").unwrap_or(raw);
         let path = paths::from_manifest(relative).filter(|path| self.tree.has(path));
-        if path.is_none() {
+        // Templates name the default folder whether or not it is there.
+        let is_boilerplate = key == skills::DEFAULT_FOLDER
+            && paths::from_manifest(relative).is_some_and(|path| path == key)
+            && !self.tree.files.keys().any(|path| paths::file_name(path) == skills::FILE);
+        if path.is_none() && !is_boilerplate {
             self.note(Code::MissingPath.at(file, format!("`{key}` names {raw:?}, which is not in the plugin.")));
         }
         path

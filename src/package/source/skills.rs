@@ -158,7 +158,17 @@ fn read_skill(reader: &mut Reader, folder: &str, found_by: PerClient<bool>) -> R
     let document = front_matter::parse(text.as_deref().unwrap_or_default());
     let field = |key| document.fields.as_ref().ok()?.get(key).and_then(scalar).filter(|text| !text.trim().is_empty());
     let name = field("name").map_or_else(|| paths::file_name(folder).to_owned(), |name| shorten(&name, 200));
-    let description = field("description").unwrap_or_default();
+    // `description: [TODO]` is a list to YAML, and text to the clients.
+    let bracketed = || {
+        text.as_deref()?
+            .lines()
+            .find_map(|line| line.strip_prefix("description:"))
+            .map(str::trim)
+            .filter(|rest| rest.starts_with('['))
+    };
+    let description = field("description")
+        .or_else(|| bracketed().filter(|_| document.fields.is_ok()).map(Into::into))
+        .unwrap_or_default();
 
     let codex_objects = if document.repeats_a_key {
         Some("its front matter repeats a key")
@@ -189,7 +199,7 @@ fn read_skill(reader: &mut Reader, folder: &str, found_by: PerClient<bool>) -> R
     let openai =
         reader.text(&paths::join(folder, "agents/openai.yaml"))?.and_then(|text| front_matter::parse_yaml(&text));
     let openai = Value::Object(openai.unwrap_or_default());
-    Ok(Skill {
+    let skill = Skill {
         folder: folder.into(),
         name,
         description_chars: description.trim().chars().count(),
@@ -211,5 +221,7 @@ fn read_skill(reader: &mut Reader, folder: &str, found_by: PerClient<bool>) -> R
             claude: !description.is_empty(),
         },
         fields: front_matter::retain_meaningful(document.fields.unwrap_or_default()),
-    })
+    };
+    reader.declare_markdown(&skill.fields, &skill.embedded_commands)?;
+    Ok(skill)
 }

@@ -71,3 +71,8 @@ pub fn rooted_paths(text: &str) -> impl Iterator<Item = (usize, &str)> {
     });
     ROOTED.captures_iter(text).filter_map(|found| Some((found.get_match().start(), found.get(1)?.as_str())))
 }
+
+/// Whether a shell command has a `cd` in it.
+pub fn changes_folder(command: &str) -> bool {
+    command.split([' ', ';', '&', '(']).any(|word| word == "cd")
+}

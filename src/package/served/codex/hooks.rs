@@ -7,25 +7,10 @@ use crate::package::{
     served::{Tally, set},
     source::{
         Source,
-        hooks::{self, Group, Handler},
+        hooks::{self, EVENTS, Group, Handler},
         template,
     },
 };
-
-const EVENTS: [&str; 12] = [
-    "SessionStart",
-    "SessionEnd",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PermissionRequest",
-    "PostToolUse",
-    "PreCompact",
-    "PostCompact",
-    "SubagentStart",
-    "SubagentStop",
-    "Stop",
-    "Interrupt",
-];
 
 /// `None` where Codex can run none of them.
 pub(super) fn file(source: &Source, tally: &mut Tally) -> Option<Value> {
@@ -42,7 +27,7 @@ pub(super) fn file(source: &Source, tally: &mut Tally) -> Option<Value> {
             handlers: group.handlers.iter().filter_map(|handler| translate(&group.event, handler, tally)).collect(),
             ..group.clone()
         };
-        kept.fields.retain(|key, value| key == "matcher" && value.is_string());
+        kept.fields.retain(|key, _| key == "matcher");
         groups.extend((!kept.handlers.is_empty()).then_some(kept));
     }
     if groups.is_empty() {
@@ -89,11 +74,6 @@ fn translate(event: &str, handler: &Handler, tally: &mut Tally) -> Option<Handle
     if fields.get("async") == Some(&Value::Bool(true)) {
         tally.notes.push(format!("A hook on {event} is `async`, which Codex 0.146 skips."));
     }
-    fields.retain(|key, value| match key.as_str() {
-        "args" | "if" => false,
-        "async" => value.is_boolean(),
-        "statusMessage" => value.is_string(),
-        _ => true,
-    });
+    fields.retain(|key, _| key != "args" && key != "if");
     Some(Handler(fields))
 }

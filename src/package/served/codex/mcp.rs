@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, io};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::launcher;
 use crate::package::{
-    served::{Tally, set, unless_empty},
+    served::{Tally, is_string_list, set, unless_empty},
     source::{
         Object, Source,
         mcp::{Remote, Server, Stdio, Transport, Workdir},
@@ -33,7 +33,16 @@ pub(super) fn entries(source: &Source, tree: &FileTree, marketplace: &str, tally
             }
             Transport::Stdio(stdio) => stdio_entry(server, stdio, tally),
         };
-        entry.extend(server.extras.clone());
+        for (key, value) in &server.extras {
+            match has_codex_type(key, value) {
+                true => drop(entry.insert(key.clone(), value.clone())),
+                false => tally.leave_out(
+                    &format!("setting of MCP server {}", server.name),
+                    [key.as_str()],
+                    "Codex wants another type there",
+                ),
+            }
+        }
         if entry.shift_remove("headersHelper").is_some() {
             tally.leave_out("headersHelper of MCP server", [server.name.as_str()], "only Claude Code runs it");
         }
@@ -58,6 +67,19 @@ pub(super) fn entries(source: &Source, tree: &FileTree, marketplace: &str, tally
     );
     tally.loaded += entries.len();
     Ok(entries)
+}
+
+/// Codex ignores a key that it does not know, but drops the server over one of the wrong type.
+fn has_codex_type(key: &str, value: &Value) -> bool {
+    match key {
+        "startup_timeout_sec" | "tool_timeout_sec" => value.as_f64().is_some_and(|seconds| seconds >= 0.0),
+        "startup_timeout_ms" => value.is_u64(),
+        "enabled" | "required" => value.is_boolean(),
+        "enabled_tools" | "disabled_tools" | "scopes" => is_string_list(value),
+        "tools" | "oauth" => value.is_object(),
+        "oauth_resource" | "name" => value.is_string(),
+        _ => true,
+    }
 }
 
 fn obstacle(server: &Server) -> Option<&'static str> {
@@ -141,7 +163,8 @@ fn needs_launcher(stdio: &Stdio, tree: &FileTree) -> io::Result<bool> {
         reads_supplied_folder |=
             tree.text(path)?.is_some_and(|code| code.contains("PLUGIN_DATA") || code.contains(template::PROJECT));
     }
-    Ok(has_other_variable || (uses_root && leaves_root) || reads_supplied_folder)
+    let script_moves = stdio.args.iter().any(|arg| arg.contains(ROOT) && template::changes_folder(arg));
+    Ok(has_other_variable || script_moves || (uses_root && leaves_root) || reads_supplied_folder)
 }
 
 fn stdio_entry(server: &Server, stdio: &Stdio, tally: &mut Tally) -> Object {

@@ -137,7 +137,7 @@ fn count_other_parts(source: &Source, tally: &mut Tally) {
     tally.leave_out("monitors", parts.monitors.iter().map(|monitor| monitor.name.as_str()), only_claude);
     tally.leave_out("MCP bundles", source.servers.bundles.iter().map(String::as_str), only_claude);
     tally.left_out.extend(parts.other_kinds.iter().map(|kind| format!("{kind}: {only_claude}")));
-    if parts.has_dependencies {
+    if !parts.dependencies.is_empty() {
         tally.notes.push("Codex does not install the plugins that this one depends on.".into());
     }
 
