@@ -13,6 +13,7 @@ pub mod identity;
 pub mod package;
 pub mod platform;
 pub mod sharing;
+pub mod usage;
 pub mod web;
 
 /// Property tests draw the same cases on every run.

@@ -111,8 +111,26 @@ function countChanges(form) {
       output.value = changed.length ? `${changed.length} not saved yet` : "";
     }
   });
+  addEventListener("beforeunload", (event) => {
+    if (form.querySelector(".changed") && !form.dataset.sent) event.preventDefault();
+  });
 }
 
+/**
+ * A double click must not send a form twice: a link works once, and the second answer is the one shown.
+ * @param {HTMLFormElement} form
+ */
+function sendOnce(form) {
+  form.addEventListener("submit", (event) => {
+    if (form.dataset.sent) return event.preventDefault();
+    form.dataset.sent = "true";
+    setTimeout(() => delete form.dataset.sent, 4000);
+  });
+}
+
+// A page that shows a secret came from a form, which a reload would send again.
+all("[data-on-reload]", HTMLAnchorElement).forEach((link) => history.replaceState(null, "", link.href));
+all("[method=post]", HTMLFormElement).forEach(sendOnce);
 all("[data-without-script]", HTMLElement).forEach((element) => (element.hidden = true));
 all("[data-live]", HTMLFormElement).forEach(searchWhileTyping);
 all("[data-suggest]", HTMLInputElement).forEach(suggestWhileTyping);

@@ -67,6 +67,13 @@ impl Standing {
         }
     }
 
+    pub fn token(&self) -> Option<&Arc<Token>> {
+        match self {
+            Self::Active(caller) => caller.token(),
+            Self::Lapsed(lapse) => Some(&lapse.token),
+        }
+    }
+
     /// The same credential as a later snapshot knows it.
     pub fn again(&self, snapshot: Arc<Snapshot>, now: DateTime<Utc>) -> Result<Self> {
         let token = match self {

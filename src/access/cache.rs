@@ -97,7 +97,7 @@ impl Snapshots {
         Ok(Some(snapshot))
     }
 
-    fn keep(&self, snapshot: &Arc<Snapshot>, checked: Instant) {
+    pub(super) fn keep(&self, snapshot: &Arc<Snapshot>, checked: Instant) {
         let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
         let slot = slots.entry(snapshot.workspace.name.clone()).or_insert_with(|| {
             let latest = RwLock::new((snapshot.clone(), checked));

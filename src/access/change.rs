@@ -1,6 +1,6 @@
 //! One change to a workspace: one transaction, with its audit entry.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use chrono::Utc;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::{
     Caller, Snapshots, Standing,
     caller::not_found,
-    impact::Rehearsal,
+    impact::Watch,
     load,
     model::{Member, Snapshot, Workspace},
     permission::Proof,
@@ -23,7 +23,7 @@ pub struct Change<'a> {
     transaction: Transaction<'static, Postgres>,
     /// The caller as things stand under the lock.
     pub caller: Caller,
-    rehearsal: Option<Rehearsal>,
+    watch: Option<Watch>,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -62,12 +62,12 @@ impl<'a> Change<'a> {
     ) -> Result<(Self, P)> {
         permit(caller)?;
         let workspace = &caller.snapshot.workspace;
-        let rehearsal = caller.rehearsal.clone();
+        let watch = caller.watch.clone();
         let turn = snapshots.turn_to_write(&workspace.name).await;
         let (transaction, snapshot) = lock_workspace(snapshots, workspace, Lock::Exclusive).await?;
         let caller = Standing::Active(caller.clone()).again(snapshot, Utc::now())?.active()?;
         let proof = permit(&caller)?;
-        Ok((Self { snapshots, transaction, caller, rehearsal, _turn: turn }, proof))
+        Ok((Self { snapshots, transaction, caller, watch, _turn: turn }, proof))
     }
 
     pub fn db(&mut self) -> &mut PgConnection {
@@ -101,13 +101,21 @@ impl<'a> Change<'a> {
         sqlx::query!("update workspaces set revision = $2 where id = $1", workspace.id.0, revision)
             .execute(self.db())
             .await?;
-        if let Some(rehearsal) = self.rehearsal.take() {
+        let mut loaded = None;
+        if let Some(watch) = self.watch.take() {
             let changed = load::workspace(self.db(), &workspace.name).await?.expect("it is locked");
-            rehearsal.keep(before.clone(), load::snapshot(self.db(), changed).await?);
-            return Ok(self.transaction.rollback().await?);
+            let after = Arc::new(load::snapshot(self.db(), changed).await?);
+            watch.keep(before.clone(), after.clone());
+            if watch.is_rehearsal {
+                return Ok(self.transaction.rollback().await?);
+            }
+            loaded = Some((after, Instant::now()));
         }
         self.transaction.commit().await?;
         self.snapshots.note_written(&workspace.name, revision);
+        if let Some((after, checked)) = loaded {
+            self.snapshots.keep(&after, checked);
+        }
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use sqlx::PgConnection;
 
-use super::model::*;
+use super::{model::*, settings::BudgetBasis};
 use crate::{
     git::ObjectId,
     package::report::PerClient,
@@ -16,7 +16,9 @@ use crate::{
 
 pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Workspace>> {
     let row = sqlx::query!(
-        "select id, name, display_name, public_sharing, force_remove, revision from workspaces where name = $1",
+        r#"select id, name, display_name, public_sharing, force_remove, review as "review: ReviewPolicy",
+                  skill_budget_basis as "basis: BudgetBasis", skill_budget_size, revision
+           from workspaces where name = $1"#,
         name
     )
     .fetch_optional(db)
@@ -27,6 +29,8 @@ pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Works
         display_name: row.display_name,
         public_sharing: row.public_sharing,
         force_remove: row.force_remove,
+        review: row.review,
+        skill_budget: SkillBudget { basis: row.basis, size: row.skill_budget_size as u32 },
         revision: row.revision,
     }))
 }
@@ -35,12 +39,15 @@ pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Works
 pub async fn snapshot(db: &mut PgConnection, workspace: Workspace) -> Result<Snapshot> {
     let id = workspace.id;
     let groups = sqlx::query!("select id, name from groups where workspace_id = $1", id.0).fetch_all(&mut *db).await?;
+    let mut plugins = plugins(db, id).await?;
+    let collections = collections(db, id, &mut plugins).await?;
     Ok(Snapshot {
         workspace,
+        collections,
         groups: groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect(),
         members: members(db, id).await?,
         tokens: tokens(db, id).await?,
-        plugins: plugins(db, id).await?.into_values().map(|plugin| (plugin.name.clone(), Arc::new(plugin))).collect(),
+        plugins: plugins.into_values().map(|plugin| (plugin.name.clone(), Arc::new(plugin))).collect(),
     })
 }
 
@@ -87,11 +94,16 @@ async fn tokens(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap
 }
 
 async fn plugins(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap<i64, Plugin>> {
-    let rows = sqlx::query!("select id, name, was_public from plugins where workspace_id = $1", workspace.0)
-        .fetch_all(&mut *db)
-        .await?;
+    let rows = sqlx::query!(
+        r#"select p.id, p.name, p.was_public, p.deprecation, p.withdrawn_up_to, s.name as "successor?"
+           from plugins p left join plugins s on s.id = p.successor_id where p.workspace_id = $1"#,
+        workspace.0
+    )
+    .fetch_all(&mut *db)
+    .await?;
     let mut plugins = Plugins { by_id: HashMap::new(), versions: HashMap::new() };
     for row in rows {
+        let successor = row.successor.map(TryInto::try_into).transpose().map_err(Error::internal)?;
         let plugin = Plugin {
             id: PluginId(row.id),
             name: row.name.try_into().map_err(Error::internal)?,
@@ -100,6 +112,8 @@ async fn plugins(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMa
             versions: Vec::new(),
             channels: BTreeMap::new(),
             grants: Vec::new(),
+            deprecation: row.deprecation.map(|message| Deprecation { message, successor }),
+            withdrawn_up_to: row.withdrawn_up_to.map(VersionId),
         };
         plugins.by_id.insert(row.id, plugin);
     }
@@ -124,7 +138,7 @@ impl Plugins {
         let rows = sqlx::query!(
             r#"select v.id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, tree_id,
                       commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude,
-                      category, runs_code
+                      category, runs_code, list_tokens, list_tokens_bare, dependencies
                from versions v join plugins p on p.id = plugin_id where workspace_id = $1"#,
             workspace.0
         )
@@ -146,6 +160,9 @@ impl Plugins {
                 offered_to: PerClient { codex: row.offered_to_codex, claude: row.offered_to_claude },
                 category: row.category,
                 runs_code: row.runs_code,
+                list_tokens: row.list_tokens as u64,
+                list_tokens_bare: row.list_tokens_bare as u64,
+                dependencies: row.dependencies,
             });
             self.versions.insert(row.id, version.clone());
             self.plugin(row.plugin_id).versions.push(version);
@@ -180,14 +197,14 @@ impl Plugins {
         .fetch_all(db)
         .await?;
         for row in rows {
-            let broad = if row.audience == "public" { Audience::Public } else { Audience::Everyone };
             let pin = row.version_id.map(|id| Target::Pin(self.versions[&id].clone()));
             self.plugin(row.plugin_id).grants.push(Grant {
-                audience: named_audience(row.group_id, row.member_id).unwrap_or(broad),
+                audience: audience(&row.audience, row.group_id, row.member_id),
                 target: pin.or(row.channel.map(Target::Channel)).expect("a check demands one"),
                 is_default: row.is_default,
                 expires_at: row.expires_at,
                 made_by_admin: row.made_by_admin,
+                collection: None,
             });
         }
         Ok(())
@@ -206,6 +223,50 @@ impl Plugins {
         }
         Ok(())
     }
+}
+
+/// Also gives each collection's grants to its plugins, so that the resolver need not look further than a plugin.
+async fn collections(
+    db: &mut PgConnection,
+    workspace: WorkspaceId,
+    plugins: &mut HashMap<i64, Plugin>,
+) -> Result<BTreeMap<CollectionId, Collection>> {
+    let grants = sqlx::query!(
+        "select collection_id, audience, group_id, member_id, channel, is_default, expires_at
+         from collection_grants g join collections c on c.id = collection_id where workspace_id = $1 order by g.id",
+        workspace.0
+    );
+    let mut grants_of = HashMap::<i64, Vec<Grant>>::new();
+    for row in grants.fetch_all(&mut *db).await? {
+        grants_of.entry(row.collection_id).or_default().push(Grant {
+            audience: audience(&row.audience, row.group_id, row.member_id),
+            target: Target::Channel(row.channel),
+            is_default: row.is_default,
+            expires_at: row.expires_at,
+            made_by_admin: true,
+            collection: Some(CollectionId(row.collection_id)),
+        });
+    }
+    let rows = sqlx::query!(
+        r#"select id, name, array(select plugin_id from collection_plugins where collection_id = id) as "plugins!"
+           from collections where workspace_id = $1 order by id"#,
+        workspace.0
+    );
+    let mut collections = BTreeMap::new();
+    for row in rows.fetch_all(db).await? {
+        let (id, grants) = (CollectionId(row.id), grants_of.remove(&row.id).unwrap_or_default());
+        let names = row.plugins.iter().map(|plugin| {
+            let plugin = plugins.get_mut(plugin).expect("a foreign key names it");
+            plugin.grants.extend(grants.iter().cloned());
+            plugin.name.clone()
+        });
+        collections.insert(id, Collection { id, name: row.name, plugins: names.collect(), grants });
+    }
+    Ok(collections)
+}
+
+fn audience(kind: &str, group: Option<i64>, member: Option<i64>) -> Audience {
+    named_audience(group, member).unwrap_or(if kind == "public" { Audience::Public } else { Audience::Everyone })
 }
 
 fn named_audience(group: Option<i64>, member: Option<i64>) -> Option<Audience> {

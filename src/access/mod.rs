@@ -12,6 +12,7 @@ mod load;
 pub mod model;
 pub mod permission;
 pub mod resolver;
+pub mod settings;
 mod token_use;
 
 use std::path::PathBuf;

@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use super::settings::{ReviewPolicy, SkillBudget};
 use crate::{
     git::ObjectId,
     package::{name::PluginName, report::PerClient, version::VersionNumber},
@@ -23,7 +24,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(WorkspaceId, MemberId, GroupId, TokenId, PluginId, VersionId);
+ids!(WorkspaceId, MemberId, GroupId, TokenId, PluginId, VersionId, CollectionId);
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -33,6 +34,7 @@ pub struct Snapshot {
     /// By hash.
     pub tokens: HashMap<Vec<u8>, Arc<Token>>,
     pub plugins: BTreeMap<PluginName, Arc<Plugin>>,
+    pub collections: BTreeMap<CollectionId, Collection>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +44,8 @@ pub struct Workspace {
     pub display_name: String,
     pub public_sharing: bool,
     pub force_remove: bool,
+    pub review: ReviewPolicy,
+    pub skill_budget: SkillBudget,
     pub revision: i64,
 }
 
@@ -118,6 +122,26 @@ pub struct Plugin {
     pub versions: Vec<Arc<Version>>,
     /// Each channel's history, oldest first.
     pub channels: BTreeMap<String, Vec<Arc<Version>>>,
+    /// Its own, and those of the collections that it is in.
+    pub grants: Vec<Grant>,
+    pub deprecation: Option<Deprecation>,
+    /// This version, and all that were published before it, are given to nobody.
+    pub withdrawn_up_to: Option<VersionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Deprecation {
+    pub message: String,
+    /// The plugin to use instead.
+    pub successor: Option<PluginName>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Collection {
+    pub id: CollectionId,
+    pub name: String,
+    pub plugins: BTreeSet<PluginName>,
     pub grants: Vec<Grant>,
 }
 
@@ -152,6 +176,12 @@ pub struct Version {
     /// In lowercase.
     pub category: Option<String>,
     pub runs_code: bool,
+    /// What its skills take of Codex's skill list.
+    pub list_tokens: u64,
+    /// The same, where Codex leaves descriptions out.
+    pub list_tokens_bare: u64,
+    /// The plugins of this workspace that Claude Code needs beside it.
+    pub dependencies: Vec<String>,
 }
 
 impl Version {
@@ -198,6 +228,16 @@ pub struct Grant {
     pub is_default: bool,
     pub expires_at: Option<DateTime<Utc>>,
     pub made_by_admin: bool,
+    /// `None` for a plugin's own.
+    pub collection: Option<CollectionId>,
+}
+
+impl Deprecation {
+    pub fn in_words(&self) -> String {
+        let instead = self.successor.as_ref().map(|name| format!(" Use {name} instead.")).unwrap_or_default();
+        let stop = if self.message.ends_with(['.', '!', '?']) { "" } else { "." };
+        format!("Deprecated: {}{stop}{instead}", self.message)
+    }
 }
 
 impl Grant {
@@ -232,7 +272,8 @@ impl Plugin {
         self.versions.binary_search_by(|version| version.number.cmp(number)).ok().map(|at| &self.versions[at])
     }
 
+    /// Its own grant, not a collection's.
     pub fn grant_to(&self, audience: Audience) -> Option<&Grant> {
-        self.grants.iter().find(|grant| grant.audience == audience)
+        self.grants.iter().find(|grant| grant.audience == audience && grant.collection.is_none())
     }
 }

@@ -118,6 +118,13 @@ impl Caller {
         Ok(Maintainer { plugin })
     }
 
+    /// A maintainer who is an admin.
+    pub fn as_reviewer(&self, name: &str) -> Result<Maintainer> {
+        let maintainer = self.as_maintainer(name)?;
+        self.as_admin_to("approve or reject a version")?;
+        Ok(maintainer)
+    }
+
     /// What can be checked before an upload is read, and its name known.
     pub fn may_upload(&self) -> Result<&Arc<Member>> {
         let resolver = self.resolver();

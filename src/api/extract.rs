@@ -48,10 +48,25 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let asks_for_dry_run =
+            !parts.method.is_safe() && parts.uri.query().is_some_and(|query| query.contains("dry_run"));
+        Code::InvalidRequest
+            .unless(!asks_for_dry_run, || "This route has no dry run, so nothing was changed.".into())?;
+        Ok(AnyCaller::from_request_parts(parts, app).await?.0)
+    }
+}
+
+/// For a route that reads `dry_run` itself.
+pub struct AnyCaller(pub Caller);
+
+impl FromRequestParts<App> for AnyCaller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let params = RawPathParams::from_request_parts(parts, app).await;
         let params = params.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
         let workspace = params.iter().find_map(|(key, value)| (key == "ws").then_some(value));
-        standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await?.active()
+        standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await?.active().map(Self)
     }
 }
 

@@ -32,13 +32,13 @@ async fn claude_feed(State(app): State<App>, Path(ws): Path<String>, headers: He
     document(&app, &ws, &headers, Client::Claude).await
 }
 
-/// The same, since Claude Code reads a URL without `.git` as JSON
+/// The caller's Claude Code feed, since that client reads a URL without `.git` as JSON
 #[utoipa::path(get, path = "/{ws}", tag = "feeds", responses((status = OK, body = Object), (status = NOT_MODIFIED)))]
 async fn workspace_feed(State(app): State<App>, Path(ws): Path<String>, headers: HeaderMap) -> Result<Response> {
     document(&app, &ws, &headers, Client::Claude).await
 }
 
-/// The same, for the default workspace
+/// The caller's Claude Code feed in the default workspace
 #[utoipa::path(get, path = "/", tag = "feeds", responses((status = OK, body = Object), (status = NOT_MODIFIED)))]
 async fn default_feed(State(app): State<App>, headers: HeaderMap) -> Result<Response> {
     document(&app, &app.default_workspace, &headers, Client::Claude).await
@@ -54,6 +54,6 @@ async fn document(app: &App, workspace: &str, headers: &HeaderMap, client: Clien
     if is_known {
         return Ok((StatusCode::NOT_MODIFIED, validators).into_response());
     }
-    Ok((validators, [(header::CONTENT_TYPE, "application/json")], app.feeds.document(&feed, client).await?)
+    Ok((validators, [(header::CONTENT_TYPE, "application/json")], app.feeds.document(&standing, &feed, client).await?)
         .into_response())
 }

@@ -73,7 +73,7 @@ impl IntoResponse for GitError {
 /// One that the caller may read.
 enum Repository {
     Feed(Standing),
-    Version { version: Arc<Version>, tag: String },
+    Version { caller: Caller, version: Arc<Version>, tag: String },
 }
 
 #[derive(Deserialize)]
@@ -108,9 +108,11 @@ impl Repository {
         let caller = app.registry.snapshots.authenticate(workspace, &extract::credential(headers)).await?.active()?;
         let number = repository.strip_suffix(".git").ok_or_else(|| not_found("such repository: its name ends in .git"));
         match number.and_then(|number| caller.download(name, number)) {
-            Ok((_, version)) => {
-                Ok(Self::Version { version: version.clone(), tag: format!("{name}--v{}", version.number) })
-            }
+            Ok((_, version)) => Ok(Self::Version {
+                caller: caller.clone(),
+                version: version.clone(),
+                tag: format!("{name}--v{}", version.number),
+            }),
             // Git sends its token only when challenged.
             Err(_) if caller.member().is_none() => Err(Credential::missing()),
             Err(error) => Err(error),
@@ -120,7 +122,7 @@ impl Repository {
     async fn refs(&self, app: &App) -> Result<Refs> {
         Ok(match self {
             Self::Feed(standing) => Refs { head: app.feeds.current(standing).await?.commit, tag: None },
-            Self::Version { version, tag } => Refs { head: version.commit, tag: Some(tag.clone()) },
+            Self::Version { version, tag, .. } => Refs { head: version.commit, tag: Some(tag.clone()) },
         })
     }
 
@@ -130,8 +132,8 @@ impl Repository {
         }
         let pack = match self {
             Self::Feed(standing) => app.feeds.fetch(standing, fetch.want).await?,
-            Self::Version { version, .. } if version.commit == fetch.want => {
-                Some(app.feeds.fetch_version(version).await?)
+            Self::Version { caller, version, .. } if version.commit == fetch.want => {
+                Some(app.feeds.fetch_version(caller, version).await?)
             }
             Self::Version { .. } => None,
         };

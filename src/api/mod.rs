@@ -1,5 +1,6 @@
 //! The HTTP routes. A handler parses, calls one operation and renders.
 
+mod collections;
 pub mod extract;
 mod feeds;
 mod git;
@@ -7,8 +8,11 @@ mod health;
 mod identity;
 pub mod openapi;
 mod plugins;
+pub mod preview;
 pub mod problem;
+mod rollout;
 mod sharing;
+mod usage;
 
 use std::sync::Arc;
 
@@ -47,7 +51,9 @@ pub struct Removal {
 
 /// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
 fn described_routes() -> OpenApiRouter<App> {
-    let workspace = identity::routes().merge(plugins::routes()).merge(sharing::routes());
+    let workspace = [plugins::routes(), rollout::routes(), sharing::routes(), collections::routes(), usage::routes()]
+        .into_iter()
+        .fold(identity::routes(), OpenApiRouter::merge);
     OpenApiRouter::new()
         .nest("/api/v1/workspaces/{ws}", workspace)
         .merge(health::routes())

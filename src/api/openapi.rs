@@ -68,6 +68,7 @@ fn add_path_parameters(operation: &mut Operation, path: &str) {
             "email" => (Type::String, Some("An address, a service account's name, or `me`.")),
             "audience" => (Type::String, Some("`public`, `everyone`, `group:NAME` or `member:EMAIL`.")),
             "maintainer" => (Type::String, Some("`group:NAME` or `member:EMAIL`.")),
+            "subject" => (Type::String, Some("`member:EMAIL`, `group:NAME`, `everyone` or `collection:NAME`.")),
             "repository" => (Type::String, Some("`VERSION.git`.")),
             "id" => (Type::Integer, None),
             _ => (Type::String, None),

@@ -13,13 +13,12 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App,
-    extract::{JsonBody, Upload},
+    extract::{AnyCaller, Upload},
 };
 use crate::{
     access::Caller,
     catalog::{
         browse::{self, PluginSummary, PluginView, VersionView},
-        channels::{self, ChannelMove, ChannelTarget},
         diff::{self, Diff, DiffOptions},
         publish::{self, Outcome, Publication, PublishOptions},
         search::Search,
@@ -39,7 +38,6 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(show_version))
         .routes(routes!(show_diff))
         .routes(routes!(download_archive))
-        .routes(routes!(set_channel))
 }
 
 /// Publish a version
@@ -53,14 +51,14 @@ pub fn routes() -> OpenApiRouter<App> {
     ))]
 async fn publish_version(
     State(app): State<App>,
-    caller: Result<Caller>,
+    caller: Result<AnyCaller>,
     options: Result<Query<PublishOptions>, QueryRejection>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<Publication>)> {
     let mut upload = Upload::new(&headers, body);
     let received = async {
-        let caller = caller?;
+        let AnyCaller(caller) = caller?;
         let Query(options) = options.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
         let file = upload::receive(&app.registry, &caller, upload.announced_size, upload.chunks()).await?;
         Ok((caller, options, file))
@@ -145,16 +143,4 @@ impl IntoResponse for Archive {
         ];
         (headers, Body::from_stream(self.content)).into_response()
     }
-}
-
-/// Point a channel at a version, to promote or roll back
-#[utoipa::path(put, path = "/plugins/{name}/channels/{channel}", tag = "plugins", request_body = ChannelTarget,
-    responses((status = OK, body = ChannelMove)))]
-async fn set_channel(
-    State(app): State<App>,
-    caller: Caller,
-    Path((_, name, channel)): Path<(String, String, String)>,
-    JsonBody(target): JsonBody<ChannelTarget>,
-) -> Result<Json<ChannelMove>> {
-    channels::set(&app.registry.snapshots, &caller, &name, &channel, target).await.map(Json)
 }

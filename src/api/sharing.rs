@@ -6,7 +6,11 @@ use axum::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Addition, App, Removal, extract::JsonBody};
+use super::{
+    Addition, App, Removal,
+    extract::JsonBody,
+    preview::{Answer, Changed, Preview, Watched, answer},
+};
 use crate::{
     access::Caller,
     platform::{error::Result, paging::Page},
@@ -47,25 +51,27 @@ async fn list_shares(caller: Caller, Path((_, email)): Path<(String, String)>) -
 }
 
 /// Share a plugin, or change the terms
-#[utoipa::path(put, path = "/plugins/{name}/grants/{audience}", tag = "sharing", request_body = Option<GrantTerms>,
-    responses((status = OK, body = GrantView)))]
+#[utoipa::path(put, path = "/plugins/{name}/grants/{audience}", tag = "sharing", params(Preview),
+    request_body = Option<GrantTerms>, responses((status = OK, body = Changed<GrantView>)))]
 async fn put_grant(
     State(app): State<App>,
-    caller: Caller,
-    Path((_, name, audience)): PluginAndAudience,
+    Watched(caller): Watched,
+    Path((_, name, audience)): Path<(String, String, String)>,
     JsonBody(terms): JsonBody<GrantTerms>,
-) -> Result<Json<GrantView>> {
-    grants::put(&app.registry.snapshots, &caller, &name, &audience, terms).await.map(Json)
+) -> Answer<GrantView> {
+    answer(&caller, grants::put(&app.registry.snapshots, &caller, &name, &audience, terms).await?).await
 }
 
 /// Take a grant back
-#[utoipa::path(delete, path = "/plugins/{name}/grants/{audience}", tag = "sharing", responses((status = OK, body = Removal)))]
+#[utoipa::path(delete, path = "/plugins/{name}/grants/{audience}", tag = "sharing", params(Preview),
+    responses((status = OK, body = Changed<Removal>)))]
 async fn remove_grant(
     State(app): State<App>,
-    caller: Caller,
-    Path((_, name, audience)): PluginAndAudience,
-) -> Result<Json<Removal>> {
-    Ok(Json(Removal { removed: grants::remove(&app.registry.snapshots, &caller, &name, &audience).await? }))
+    Watched(caller): Watched,
+    Path((_, name, audience)): Path<(String, String, String)>,
+) -> Answer<Removal> {
+    answer(&caller, Removal { removed: grants::remove(&app.registry.snapshots, &caller, &name, &audience).await? })
+        .await
 }
 
 /// Add a maintainer

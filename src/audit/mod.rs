@@ -81,7 +81,7 @@ pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &P
          where workspace_id = $1 and id < $2
            and ($3::text is null or actor = $3)
            and ($4::text is null or $4 in (action, split_part(action, '.', 1)))
-           and ($5::text is null or lower(subject) = $5)
+           and ($5::text is null or $5 in (lower(subject), split_part(lower(subject), ':', 2)))
          and (at at time zone 'UTC')::date between coalesce($7::date, '-infinity') and coalesce($8::date, 'infinity')
          order by id desc limit $6",
         caller.snapshot.workspace.id.0,

@@ -11,7 +11,7 @@ use super::search::Search;
 use crate::{
     access::{
         Caller, Registry,
-        model::{Plugin, Role, STABLE, Version, VersionState},
+        model::{Deprecation, Plugin, Role, STABLE, Version, VersionState},
         resolver::Choice,
     },
     package::{
@@ -42,6 +42,8 @@ pub struct PluginSummary {
     pub skill_count: u32,
     /// A path in the plugin.
     pub icon: Option<String>,
+    /// Without its successor, for a caller who cannot see that one.
+    pub deprecation: Option<Deprecation>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -53,6 +55,8 @@ pub struct PluginView {
     /// Those that the caller may read, highest first.
     pub versions: Vec<VersionSummary>,
     pub channels: BTreeMap<String, VersionNumber>,
+    /// Whether it is given to nobody until a fixed version reaches `stable`.
+    pub withdrawn: bool,
     /// Null for a guest.
     pub maintainers: Option<Vec<String>>,
 }
@@ -69,6 +73,11 @@ pub struct VersionView {
     #[serde(flatten)]
     pub report: Report,
     pub state: VersionState,
+    /// Why it was approved, rejected, yanked or recalled.
+    pub reason: Option<String>,
+    pub decided_at: Option<DateTime<Utc>>,
+    /// Why it waits, or waited, for an admin.
+    pub held_because: Vec<String>,
     /// Of the archive.
     pub sha256: String,
     pub archive_size: u64,
@@ -134,7 +143,8 @@ pub async fn summaries(db: &PgPool, caller: &Caller, headlines: &[Headline<'_>])
         in_feed: caller.resolver().choice(plugin).is_some(),
         runs_code: version.runs_code,
         skill_count: row.skill_count as u32,
-        icon: row.icon,
+        icon: row.icon.filter(|_| version.state != VersionState::Recalled),
+        deprecation: caller.resolver().deprecation(plugin),
     });
     Ok(summaries.collect())
 }
@@ -160,6 +170,7 @@ pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginVi
         because: resolver.choice(plugin).map(because),
         versions: versions.collect(),
         channels: channels.collect(),
+        withdrawn: plugin.withdrawn_up_to.is_some(),
         maintainers: sees_people(caller, plugin).then(maintainers),
     })
 }
@@ -174,7 +185,8 @@ pub async fn version(
     let plugin = caller.plugin(name)?;
     let version = caller.version(plugin, number)?;
     let row = sqlx::query!(
-        r#"select report as "report: Json<Report>", archive_sha256, archive_size, origin, origin_commit, published_at, email
+        r#"select report as "report: Json<Report>", archive_sha256, archive_size, origin, origin_commit, published_at, email,
+                  reason, decided_at, held_because
            from versions v join members m on m.id = published_by where v.id = $1"#,
         version.id.0
     );
@@ -189,6 +201,9 @@ pub async fn version(
     Ok(VersionView {
         report: row.report.0,
         state: version.state,
+        reason: row.reason,
+        decided_at: row.decided_at,
+        held_because: row.held_because,
         sha256: row.archive_sha256,
         archive_size: row.archive_size as u64,
         git_url: registry.public_url.version_repository(&caller.snapshot.workspace.name, name, &version.number),

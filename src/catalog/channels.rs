@@ -28,6 +28,14 @@ pub struct ChannelMove {
     pub previous: Option<VersionNumber>,
 }
 
+impl ChannelMove {
+    pub fn in_words(&self) -> String {
+        let before = self.previous.iter().filter(|&previous| *previous != self.version);
+        let before: String = before.map(|previous| format!(" (it was {previous})")).collect();
+        format!("The {} channel gives {}{before}.", self.channel, self.version)
+    }
+}
+
 pub fn name(raw: &str) -> Result<&str> {
     Code::InvalidRequest.unless(is_slug(raw), || {
         "A channel's name has 1 to 64 lowercase letters, digits and single hyphens, as in beta.".into()
@@ -50,7 +58,7 @@ pub(super) fn advanced_by<'a>(
     current.is_none_or(|current| current.number < *number).then_some(channel)
 }
 
-/// Promotes or rolls back.
+/// Promotes, or goes to any released version.
 pub async fn set(
     snapshots: &Snapshots,
     caller: &Caller,
@@ -58,22 +66,47 @@ pub async fn set(
     channel: &str,
     target: ChannelTarget,
 ) -> Result<ChannelMove> {
-    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
-    let (plugin, channel) = (maintainer.plugin(), name(channel)?);
-    let version = change.caller.version(plugin, &target.version)?;
+    let (change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
+    let version = change.caller.version(maintainer.plugin(), &target.version)?;
     Code::VersionUnavailable.unless(version.is_good(), || unavailable(version))?;
+    point(change, maintainer.plugin(), name(channel)?, version, "channel.move").await
+}
+
+pub async fn roll_back(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    plugin_name: &str,
+    channel: &str,
+) -> Result<ChannelMove> {
+    let (change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
+    let version = maintainer.plugin().before_on_channel(name(channel)?).ok_or_else(|| {
+        Code::VersionUnavailable
+            .because(format!("No lower released version has been on {channel}, so there is none to go back to."))
+    })?;
+    point(change, maintainer.plugin(), channel, version, "channel.rollback").await
+}
+
+async fn point(
+    mut change: Change<'_>,
+    plugin: &Plugin,
+    channel: &str,
+    version: &Version,
+    action: &str,
+) -> Result<ChannelMove> {
     let previous = plugin.on_channel(channel).map(|previous| previous.number.clone());
     let moved = ChannelMove { channel: channel.into(), version: version.number.clone(), previous };
     if plugin.channels.get(channel).and_then(|history| history.last()).is_none_or(|last| last.id != version.id) {
         record_move(change.db(), plugin.id, channel, version.id).await?;
-        change.commit("channel.move", plugin_name, json!(moved)).await?;
+        change.commit(action, plugin.name.as_str(), json!(moved)).await?;
     }
     Ok(moved)
 }
 
+/// A withdrawal ends when a version that came after it reaches `stable`.
 pub(super) async fn record_move(db: &mut PgConnection, plugin: PluginId, channel: &str, to: VersionId) -> Result<()> {
     sqlx::query!(
-        "insert into channel_moves (plugin_id, channel, version_id) values ($1, $2, $3)",
+        "with fixed as (update plugins set withdrawn_up_to = null where id = $1 and $2 = 'stable' and withdrawn_up_to < $3)
+         insert into channel_moves (plugin_id, channel, version_id) values ($1, $2, $3)",
         plugin.0,
         channel,
         to.0

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
+use tokio::sync::Semaphore;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
@@ -17,12 +18,17 @@ use crate::{
         powers::{self, PowerChanges},
         version::VersionNumber,
     },
-    platform::error::Result,
+    platform::error::{Error, Result},
 };
 
-/// Past either, a file is listed without its lines, to be asked for alone.
+/// Past any of the first three, a file is listed without its lines, to be asked for alone.
 const MOST_FILES_SHOWN: usize = 100;
-const MOST_LINES_SHOWN: usize = 5000;
+const MOST_LINES_SHOWN: usize = 3000;
+const MOST_BYTES_SHOWN: usize = 1 << 20;
+const MOST_LINES_OF_A_FILE: usize = 20_000;
+
+/// Anyone can ask for a public plugin's diff, and comparing must leave cores for the feeds.
+static COMPARING: Semaphore = Semaphore::const_new(2);
 
 #[derive(Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -68,6 +74,16 @@ pub enum Omission {
     TooLarge,
     /// The diff is long. Ask with `path`.
     AskAlone,
+}
+
+impl Omission {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Binary => "It is not a text file.",
+            Self::TooLarge => "It is too large to compare here. Read it in the archive.",
+            Self::AskAlone => "The diff is long. Ask for this file by its path.",
+        }
+    }
 }
 
 /// One that was added has no `old` number, and one that was removed no `new`.
@@ -122,7 +138,8 @@ pub async fn between(
 
 async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<Vec<FileDiff>> {
     let paths: BTreeSet<&str> = before.all().iter().chain(after.all()).map(|file| file.path.as_str()).collect();
-    let (mut diffs, mut lines_shown) = (Vec::new(), 0);
+    let _turn = COMPARING.acquire().await.map_err(Error::internal)?;
+    let (mut diffs, mut lines_shown, mut bytes_shown) = (Vec::new(), 0, 0);
     for path in paths {
         let (old, new) = (before.get(path), after.get(path));
         let identity = |files: &Files, file: Option<&IndexedFile>| file.map(|file| (files.id(file), file.executable));
@@ -136,10 +153,15 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
         };
         let executable = new.map(|new| new.executable).filter(|&now| now != old.is_some_and(|old| old.executable));
         let mut diff = FileDiff { path: path.into(), change, executable, omitted: None, hunks: Vec::new() };
-        if diffs.len() >= MOST_FILES_SHOWN || lines_shown >= MOST_LINES_SHOWN {
+        if diffs.len() >= MOST_FILES_SHOWN || lines_shown >= MOST_LINES_SHOWN || bytes_shown >= MOST_BYTES_SHOWN {
             diff.omitted = Some(Omission::AskAlone);
         } else {
             match (content(before, old).await?, content(after, new).await?) {
+                (Content::Text(old), Content::Text(new))
+                    if old.lines().count().max(new.lines().count()) > MOST_LINES_OF_A_FILE =>
+                {
+                    diff.omitted = Some(Omission::TooLarge);
+                }
                 (Content::Text(old), Content::Text(new)) => {
                     diff.hunks = tokio::task::spawn_blocking(move || hunks(&old, &new)).await?;
                 }
@@ -148,6 +170,7 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
             }
         }
         lines_shown += diff.hunks.iter().map(Vec::len).sum::<usize>();
+        bytes_shown += diff.hunks.iter().flatten().map(|line| line.text.len()).sum::<usize>();
         diffs.push(diff);
     }
     Ok(diffs)

@@ -72,7 +72,8 @@ impl Search {
             hits.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).expect("a rank is a number"));
             corrected = (words != typed).then(|| words.join(" "));
         }
-        hits.retain(|&hit| self.admits(caller, hit));
+        let has_only_signs = words.is_empty() && self.q.as_ref().is_some_and(|query| !query.trim().is_empty());
+        hits.retain(|&hit| !has_only_signs && self.admits(caller, hit));
 
         let mut categories = BTreeMap::new();
         for category in hits.iter().filter_map(|(_, version)| version.category.as_deref()) {
@@ -127,23 +128,24 @@ async fn rank(db: &PgPool, visible: &[i64], word: &str) -> Result<HashMap<i64, f
     Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.id, row.rank)).collect())
 }
 
-/// Trigrams undervalue two swapped letters, so a word with the same letters is preferred.
+/// Trigrams undervalue two swapped letters, so those spellings are tried first.
 async fn nearest(db: &PgPool, workspace: WorkspaceId, visible: &[i64], word: &str) -> Result<Option<String>> {
+    let swapped = |at: usize| {
+        let mut letters: Vec<char> = word.chars().collect();
+        letters.swap(at - 1, at);
+        String::from_iter(letters)
+    };
     let near = sqlx::query_scalar!(
         "select word from search_words
-         where workspace_id = $1 and word % $3
+         where workspace_id = $1 and (word = any($4) or (word % $3 and length(word) >= length($3) - 2))
            and exists (select from versions where id = any($2) and search @@ plainto_tsquery('simple', word))
-         order by similarity(word, $3) desc, word limit 20",
+         order by word = any($4) desc, similarity(word, $3) desc, word limit 1",
         workspace.0,
         visible,
-        word
+        word,
+        &(1..word.chars().count()).map(swapped).collect::<Vec<_>>()
     );
-    let letters = |word: &str| {
-        let mut letters: Vec<char> = word.chars().collect();
-        letters.sort_unstable();
-        letters
-    };
-    Ok(near.fetch_all(db).await?.into_iter().min_by_key(|near| letters(near) != letters(word)))
+    Ok(near.fetch_optional(db).await?)
 }
 
 /// Makes a new version findable. Its name weighs most, then keywords, description and skills.

@@ -8,6 +8,7 @@ use futures::{StreamExt, stream, stream::BoxStream};
 use crate::{
     access::{Caller, Registry},
     platform::error::Result,
+    usage::deliveries,
 };
 
 /// The author's files.
@@ -34,6 +35,7 @@ pub async fn archive(registry: &Registry, caller: &Caller, name: &str, number: &
     let (key, size) = (archive_key(&version.storage_key), row.archive_size as u64);
     // Read before the answer starts, so that a missing object is an error rather than a short file.
     let head = registry.storage.read(&key, 0..size.min(1 << 20)).await?;
+    deliveries::record_download(&registry.db, caller, version.id).await?;
     let rest = registry.storage.stream(key, head.len() as u64..size);
     Ok(Archive {
         file_name: format!("{}-{}.tar.gz", plugin.name, version.number),

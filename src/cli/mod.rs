@@ -1,8 +1,10 @@
 //! The command line. `serve` and `admin` open the database; `check` works offline; the rest call the API.
 
 mod admin;
+mod caution;
 mod check;
 mod client;
+mod collections;
 mod import;
 mod output;
 mod packing;
@@ -10,10 +12,14 @@ mod people;
 mod plugins;
 mod publish;
 mod report;
+mod review;
+mod rollout;
 mod serve;
+mod sharing;
 mod time;
 mod tokens;
 mod upkeep;
+mod usage;
 mod welcome;
 mod workspace;
 
@@ -53,6 +59,20 @@ enum Command {
     Import(import::Import),
     #[command(flatten)]
     Plugins(plugins::Command),
+    /// Show how a version differs from another: its powers, then its files
+    Diff(review::Compare),
+    #[command(flatten)]
+    Sharing(sharing::Command),
+    /// Named sets of plugins, shared as one
+    #[command(subcommand)]
+    Collection(collections::Command),
+    #[command(flatten)]
+    Rollout(rollout::Command),
+    /// The versions that wait for an admin
+    #[command(subcommand)]
+    Review(review::Command),
+    #[command(flatten)]
+    Usage(usage::Command),
     /// People and service accounts
     #[command(subcommand)]
     Member(people::MemberCommand),
@@ -84,6 +104,12 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Admin(admin) => tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
         Command::Publish(publish) => publish.run(&client()?, output),
         Command::Plugins(command) => command.run(&client()?, output),
+        Command::Diff(command) => command.run(&client()?, output),
+        Command::Sharing(command) => command.run(&client()?, output),
+        Command::Collection(command) => command.run(&client()?, output),
+        Command::Rollout(command) => command.run(&client()?, output),
+        Command::Review(command) => command.run(&client()?, output),
+        Command::Usage(command) => command.run(&client()?, output),
         Command::Member(command) => command.run(&client()?, output),
         Command::Group(command) => command.run(&client()?, output),
         Command::Token(command) => command.run(&client()?, output),

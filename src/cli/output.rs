@@ -82,11 +82,13 @@ pub fn aside(line: impl AsRef<str>) {
     text.print_aside();
 }
 
-/// With control characters, and those that reorder text, as escapes.
+/// With control characters, and those that hide or reorder text, as escapes.
 pub fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if c.is_control()
+            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}')
+        {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

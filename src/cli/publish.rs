@@ -8,14 +8,17 @@ use reqwest::{Method, blocking::Body};
 use serde::Serialize;
 
 use super::{
+    caution,
     check::Subject,
     client::Client,
     output::{Output, Text},
     packing, report,
 };
 use crate::{
-    api::Problem,
+    access::model::VersionState,
+    api::{Problem, preview::Changed},
     catalog::publish::{Outcome, Publication, PublishOptions},
+    package::report::wire_name,
     sharing::grants::{GrantTerms, GrantView},
 };
 
@@ -94,9 +97,19 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
     text.line("");
     let verb = if publication.outcome == Outcome::Published { "Published" } else { "Would publish" };
     match (publication.outcome, &publication.channel) {
+        (Outcome::Unchanged, _) if publication.state != VersionState::Released => {
+            text.line(format!(
+                "{name} {version} is here already, with this content, and is {}.",
+                wire_name(publication.state)
+            ));
+        }
         (Outcome::Unchanged, _) => {
             text.line(format!("{name} {version} is published already, with this content."));
             text.line(format!("No channel moved. To move one: plugyard channel {name} CHANNEL {version}"));
+        }
+        _ if publication.state == VersionState::Held => {
+            text.line(format!("{verb} {name} {version}, held until an admin approves it:"));
+            publication.held_because.iter().for_each(|reason| text.line(format!("  {reason}")));
         }
         (_, Some(channel)) => text.line(format!("{verb} {name} {version} to {channel}.")),
         (_, None) => {
@@ -135,11 +148,12 @@ impl Sharing {
             match standing.iter().position(|grant| grant.audience.to_lowercase() == audience.to_lowercase()) {
                 Some(at) => shared.grants.push(standing.swap_remove(at)),
                 None => {
-                    shared.grants.push(client.call_with(
-                        Method::PUT,
-                        &["plugins", plugin, "grants", audience],
-                        &terms,
-                    )?);
+                    let made: Changed<GrantView> =
+                        client.call_with(Method::PUT, &["plugins", plugin, "grants", audience], &terms)?;
+                    let mut text = Text::default();
+                    caution::warnings(&mut text, &made.impact.warnings);
+                    text.print_aside();
+                    shared.grants.push(made.result);
                     shared.anew.push(audience.clone());
                 }
             }

@@ -6,7 +6,7 @@ use super::output::{Text, count};
 use crate::{
     catalog::browse::PowersSince,
     package::{
-        powers::Power,
+        powers::{Power, PowerChanges},
         report::{Contents, Finding, Report, shorten, wire_name},
     },
 };
@@ -63,10 +63,22 @@ pub fn power_changes(text: &mut Text, PowersSince { since, changes }: &PowersSin
     section(text, &format!("Gone since {since}"), changes.removed.iter().map(power));
 }
 
+/// Nothing is cut short: a reviewer decides by this.
+pub fn all_power_changes(text: &mut Text, changes: &PowerChanges) {
+    for (title, powers) in [("New powers", &changes.added), ("Powers that are gone", &changes.removed)] {
+        text.line(format!("{title}:{}", if powers.is_empty() { " none" } else { "" }));
+        powers.iter().for_each(|each| text.line(format!("  {}", in_at_most(each, usize::MAX))));
+    }
+}
+
 fn power(power: &Power) -> String {
+    in_at_most(power, 200)
+}
+
+fn in_at_most(power: &Power, characters: usize) -> String {
     let mut line = power.in_words();
     if !power.detail.is_empty() {
-        line += &format!(": {}", shorten(&power.detail, 200));
+        line += &format!(": {}", shorten(&power.detail, characters));
     }
     if !power.variables.is_empty() {
         line += &format!(" (reads {})", power.variables.join(", "));

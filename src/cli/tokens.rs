@@ -91,11 +91,19 @@ fn table(text: &mut Text, tokens: &[TokenView]) {
     let rows = tokens.iter().map(|token| {
         let end =
             token.revoked_at.map_or(time::show_expiry(token.expires_at), |at| format!("{} (revoked)", time::show(at)));
-        let used = token.used_at.map_or("never".into(), time::show);
-        [token.id.to_string(), token.name.clone(), wire_name(token.scope), time::show(token.created_at), used, end]
+        let [used, synced] = [token.used_at, token.synced_at].map(|at| at.map_or("never".into(), time::show));
+        [
+            token.id.to_string(),
+            token.name.clone(),
+            wire_name(token.scope),
+            time::show(token.created_at),
+            used,
+            synced,
+            end,
+        ]
     });
     text.table(
-        ["ID", "NAME", "SCOPE", "CREATED", "LAST USED", "ENDS"],
+        ["ID", "NAME", "SCOPE", "CREATED", "LAST USED", "LAST SYNC", "ENDS"],
         rows,
         "There are no tokens. Make one with: plugyard token create NAME",
     );

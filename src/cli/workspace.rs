@@ -54,6 +54,8 @@ fn settings(text: &mut Text, workspace: &WorkspaceView) {
     text.line(format!("Feed:            {}", workspace.feed_url));
     text.line(format!("Public sharing:  {}", workspace.public_sharing));
     text.line(format!("Force remove:    {}", workspace.force_remove_deleted_plugins));
+    text.line(format!("Review:          {}", wire_name(workspace.review)));
+    text.line(format!("Skill budget:    {}", workspace.skill_budget.in_words()));
     if let Some(you) = &workspace.you {
         text.line(format!(
             "You:             {}, {}, with scope {}",

@@ -121,10 +121,15 @@ impl<'a> Marketplace<'a> {
         let entries = recipe.offers.iter().map(|offer| {
             let (plugin, version) = offer.find(snapshot)?;
             let about = abouts.remove(&version.id.0)?;
+            let noted = |text: &str| offer.notice.as_ref().map_or(text.into(), |notice| format!("{notice} {text}"));
             Some(Entry {
                 name: &plugin.name,
                 version,
-                about: About { description: shorten(&about.description, LONGEST_DESCRIPTION), ..about },
+                about: About {
+                    description: shorten(&noted(&about.description), LONGEST_DESCRIPTION),
+                    short_description: noted(&about.short_description),
+                    ..about
+                },
                 is_default: offer.is_default,
                 place: Place::Linked(registry.public_url.version_repository(name, &plugin.name, &version.number)),
             })

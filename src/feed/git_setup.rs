@@ -17,7 +17,8 @@ pub struct Paste<'a> {
     /// Where the code is exchanged.
     pub redeem_url: &'a str,
     pub code: &'a str,
-    /// What to install, as `PLUGIN@MARKETPLACE`.
+    pub marketplace: &'a str,
+    /// What to install.
     pub plugins: PerClient<Vec<String>>,
 }
 
@@ -25,27 +26,41 @@ const NO_TOKEN: &str = "No token was made. If the code is used or has expired, g
 const NO_CLIENT: &str = "Git is set up, but neither codex nor claude is on the PATH.";
 
 impl Paste<'_> {
+    /// The refresh is for a machine that is connected already.
     fn clients(&self) -> [(&'static str, Vec<String>); 2] {
-        let commands = |client: &str, verb: &str, plugins: &[String]| {
-            let installs = plugins.iter().map(|plugin| format!("{client} plugin {verb} '{plugin}'"));
-            [format!("{client} plugin marketplace add \"$url.git\"")].into_iter().chain(installs).collect()
+        let marketplace = self.marketplace;
+        let commands = |client: &str, refresh: &str, install: &str, plugins: &[String]| {
+            let installs = plugins.iter().map(|plugin| format!("{client} plugin {install} '{plugin}@{marketplace}'"));
+            let add = format!("{client} plugin marketplace add \"$url.git\"");
+            [add, format!("{client} plugin marketplace {refresh} {marketplace}")].into_iter().chain(installs).collect()
         };
         [
-            ("codex", commands("codex", "add", &self.plugins.codex)),
-            ("claude", commands("claude", "install", &self.plugins.claude)),
+            ("codex", commands("codex", "upgrade", "add", &self.plugins.codex)),
+            ("claude", commands("claude", "update", "install", &self.plugins.claude)),
         ]
     }
 
+    /// The public feed has the marketplace's name too, so it makes way. One client's failure does not stop the other.
     pub fn posix(&self) -> String {
-        let (code, redeem) = (posix(self.code), posix(self.redeem_url));
+        let (code, redeem, marketplace) = (posix(self.code), posix(self.redeem_url), self.marketplace);
         let mut script = format!(
-            "( set -e\ntoken=$(curl -fsS --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}",
+            "( set -e\ntoken=$(curl -fsS --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
             posix_helper(self.workspace_url)
         );
         for (client, commands) in self.clients() {
-            script += &format!("if command -v {client} > /dev/null; then\n  {}\nfi\n", commands.join("\n  "));
+            script += &format!(
+                r#"if command -v {client} > /dev/null; then
+  if {client} plugin marketplace list --json | grep -qF "$url/public.git"; then
+    {client} plugin marketplace remove {marketplace}
+  fi
+  {} &&
+  outcome=${{outcome#none}} || outcome=failed
+fi
+"#,
+                commands.join(" &&\n  ")
+            );
         }
-        script + &format!("command -v codex > /dev/null || command -v claude > /dev/null ||\n  echo '{NO_CLIENT}' )")
+        script + &format!("[ \"$outcome\" != none ] || echo '{NO_CLIENT}'\n[ \"$outcome\" != failed ] )")
     }
 
     /// Windows PowerShell drops an empty argument, and mangles a double quote in one. So newer versions are
@@ -56,7 +71,9 @@ impl Paste<'_> {
         let mut script = format!(
             r#"& {{
 $ErrorActionPreference = 'Stop'; $PSNativeCommandArgumentPassing = 'Legacy'
-$token = Invoke-RestMethod -Method Post -Body {code} -Uri {redeem}
+function Run {{ $program, $rest = $args; & $program @rest; if ($LASTEXITCODE) {{ throw "$program failed." }} }}
+try {{ $token = Invoke-RestMethod -Method Post -Body {code} -Uri {redeem} }}
+catch {{ throw '{NO_TOKEN}' }}
 $url = {url}
 $file = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}").FullName
 if ($IsLinux -or $IsMacOS) {{ chmod 600 $file }}
@@ -66,10 +83,23 @@ foreach ($prefix in "$url.git", "$url/") {{
   git config --global --replace-all "credential.$prefix.helper" '""'
   git config --global --add "credential.$prefix.helper" "!answer() {{ if [ `$1 = get ]; then cat '$quoted'; fi; }}; answer"
 }}
+Run git ls-remote "$url.git" HEAD > $null
 "#
         );
         for (client, commands) in self.clients() {
-            script += &format!("if (Get-Command {client} -ErrorAction Ignore) {{\n  {}\n}}\n", commands.join("\n  "));
+            script += &format!(
+                r#"if (Get-Command {client} -ErrorAction Ignore) {{
+  try {{
+    if ("$({client} plugin marketplace list --json)".Contains("$url/public.git")) {{
+      Run {client} plugin marketplace remove {}
+    }}
+    Run {}
+  }} catch {{ Write-Warning $_ }}
+}}
+"#,
+                self.marketplace,
+                commands.join("\n    Run ")
+            );
         }
         script + &format!("if (-not (Get-Command codex, claude -ErrorAction Ignore)) {{ '{NO_CLIENT}' }}\n}}")
     }

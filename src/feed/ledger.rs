@@ -94,6 +94,7 @@ impl Ledger {
             plugin: choice.plugin.name.clone(),
             version: choice.version.id,
             is_default: choice.is_default,
+            notice: resolver.and_then(|resolver| resolver.deprecation(choice.plugin)).map(|notice| notice.in_words()),
         });
         let withdrawn =
             snapshot.plugins.values().filter(|plugin| self.may_have(plugin) && !in_codex.contains(&plugin.id));

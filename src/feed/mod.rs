@@ -26,11 +26,12 @@ use self::{
 pub use self::{commit::InlineBudget, pack::Pack};
 use crate::{
     access::{
-        Registry, Snapshot, Standing,
-        model::{Version, WorkspaceId},
+        Caller, Registry, Snapshot, Standing,
+        model::{TokenId, Version, WorkspaceId},
     },
     git::ObjectId,
     platform::error::{Error, Result},
+    usage::deliveries,
 };
 
 /// A commit can be advertised for twice this long after its recipe was stored.
@@ -51,6 +52,8 @@ pub struct Feeds {
     commits: Cache<(WorkspaceId, ObjectId), Arc<Commit>>,
     documents: Cache<(WorkspaceId, ObjectId, Client), Bytes>,
     packs: Packs,
+    /// The last feed on record for each token. With the revision, since another server may have recorded one between.
+    delivered: Cache<TokenId, (ObjectId, i64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,12 +77,16 @@ impl Feeds {
             commit_ids: Cache::builder().max_capacity(100_000).time_to_live(CACHED_FOR).build(),
             commits: Cache::builder().max_capacity(48 << 20).weigher(|_, commit: &Arc<Commit>| commit.weight()).build(),
             documents: Cache::builder().max_capacity(16 << 20).weigher(|_, json: &Bytes| json.len() as u32).build(),
+            delivered: Cache::new(100_000),
             packs: Packs::new(registry.storage.clone()),
             registry,
         }
     }
 
     pub async fn current(&self, standing: &Standing) -> Result<Feed> {
+        if let Some(token) = standing.token() {
+            self.registry.snapshots.token_use.note_sync(token.id);
+        }
         let snapshot = standing.snapshot();
         if let Some(known) = self.advertised.get(&Reader::of(standing)).await
             && known.revision == snapshot.workspace.revision
@@ -117,21 +124,38 @@ impl Feeds {
         if commit.id != want {
             return Ok(None);
         }
-        self.packs.of_feed(&commit).await.map(Some)
+        let pack = self.packs.of_feed(&commit).await?;
+        self.record(standing, &feed).await?;
+        Ok(Some(pack))
     }
 
     /// One version as a repository of its own.
-    pub async fn fetch_version(&self, version: &Version) -> Result<Pack> {
-        self.packs.of_version(version).await
+    pub async fn fetch_version(&self, caller: &Caller, version: &Version) -> Result<Pack> {
+        let pack = self.packs.of_version(version).await?;
+        deliveries::record_download(&self.registry.db, caller, version.id).await?;
+        Ok(pack)
     }
 
     /// A marketplace file that stands alone: every entry is linked, and nothing is withdrawn.
-    pub async fn document(&self, feed: &Feed, client: Client) -> Result<Bytes> {
+    pub async fn document(&self, standing: &Standing, feed: &Feed, client: Client) -> Result<Bytes> {
+        self.record(standing, feed).await?;
         let write = async {
             let commit = self.commit(feed).await?;
             commit::linked_document(&self.registry, &feed.snapshot, &commit.recipe, client).await
         };
         Ok(self.documents.try_get_with((feed.snapshot.workspace.id, feed.commit, client), write).await?)
+    }
+
+    /// Before anything leaves, so that a recall's list misses nobody.
+    async fn record(&self, standing: &Standing, feed: &Feed) -> Result<()> {
+        let Some(token) = standing.token() else { return Ok(()) };
+        let delivery = (feed.commit, feed.snapshot.workspace.revision);
+        if self.delivered.get(&token.id).await != Some(delivery) {
+            let versions: Vec<_> = self.commit(feed).await?.recipe.offers.iter().map(|offer| offer.version).collect();
+            deliveries::record_feed(&self.registry.db, token, &versions).await?;
+            self.delivered.insert(token.id, delivery).await;
+        }
+        Ok(())
     }
 
     async fn build_and_store(&self, snapshot: &Snapshot, recipe: Recipe) -> Result<ObjectId> {

@@ -31,6 +31,8 @@ pub struct Offer {
     pub plugin: PluginName,
     pub version: VersionId,
     pub is_default: bool,
+    /// It goes before the description.
+    pub notice: Option<String>,
 }
 
 impl Offer {

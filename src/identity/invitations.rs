@@ -45,10 +45,13 @@ pub enum Invitee {
     Member(Arc<Member>),
 }
 
+#[derive(Default)]
 pub struct Invited {
     pub links: Vec<Link>,
-    /// Members who can sign in already. Their role stays as it is.
+    /// Members who can sign in already, and so get no link.
     pub present: Vec<String>,
+    /// Members who were here already, with another role than the one asked for. They keep it.
+    pub with_another_role: Vec<String>,
 }
 
 /// For the operator. It works until some admin has a password.
@@ -87,13 +90,14 @@ pub async fn invite(
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
     let snapshot = change.snapshot();
     let group = group.map(|name| groups::find(&snapshot, name)).transpose()?;
-    let (mut invited, mut events) = (Invited { links: Vec::new(), present: Vec::new() }, Vec::new());
+    let (mut invited, mut events) = (Invited::default(), Vec::new());
     for email in addresses(pasted)? {
         let member = match snapshot.member_named(email.as_str()) {
             Some(member) => Member::clone(member),
             None => members::insert(&mut change, email.as_str(), role, &mut events).await?,
         };
         check_may_sign_in(&member)?;
+        invited.with_another_role.extend((member.role != role).then(|| member.email.clone()));
         if let Some(group) = group {
             events.extend(groups::write_membership(&mut change, group, &member, true).await?);
         }

@@ -93,6 +93,9 @@ impl FromStr for GroupName {
         Code::InvalidRequest.unless(is_valid, || {
             format!("{:?} cannot name a group. Use 1 to 64 letters, digits, spaces and . _ - &.", shorten(raw, 80))
         })?;
+        Code::InvalidRequest.unless(!["everyone", "public"].contains(&name.to_lowercase().as_str()), || {
+            format!("{name:?} is an audience of its own. Choose another name for the group.")
+        })?;
         Ok(Self(name.into()))
     }
 }

@@ -36,6 +36,8 @@ pub struct TokenView {
     pub revoked_at: Option<DateTime<Utc>>,
     /// Up to half a minute behind, where there are several servers.
     pub used_at: Option<DateTime<Utc>>,
+    /// When a client last asked for its feed with it.
+    pub synced_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -63,7 +65,7 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result
     snapshots.token_use.write(&snapshots.db).await?;
     let tokens = sqlx::query_as!(
         TokenView,
-        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at
+        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at
            from tokens where member_id = $1 order by id"#,
         keeper.owner().id.0
     );
@@ -84,7 +86,7 @@ pub(super) async fn create_in(mut change: Change<'_>, keeper: &TokenKeeper, new:
     let details = sqlx::query_as!(
         TokenView,
         r#"insert into tokens (member_id, name, scope, sha256, expires_at) values ($1, $2, $3, $4, $5)
-           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at"#,
+           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at"#,
         owner.id.0,
         name,
         scope as Scope,

@@ -10,8 +10,12 @@ use crate::{
     access::{
         Caller, Change, Registry,
         model::{Role, Scope, Workspace},
+        settings::{BudgetBasis, ReviewPolicy, SkillBudget},
     },
-    platform::{error::Result, input},
+    platform::{
+        error::{Code, Result},
+        input,
+    },
 };
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -24,6 +28,8 @@ pub struct WorkspaceView {
     pub public_sharing: bool,
     /// Whether Claude Code also uninstalls what leaves a feed, which deletes the plugin's data.
     pub force_remove_deleted_plugins: bool,
+    pub review: ReviewPolicy,
+    pub skill_budget: SkillBudget,
     pub you: Option<You>,
 }
 
@@ -49,6 +55,14 @@ pub struct WorkspaceUpdate {
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub force_remove_deleted_plugins: Option<bool>,
+    /// Which new versions wait for an admin
+    #[arg(long, value_name = "POLICY")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewPolicy>,
+    /// The room for skills in Codex, as window:272000, characters:8000 or tokens:5000
+    #[arg(long, value_name = "BASIS:SIZE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill_budget: Option<SkillBudget>,
 }
 
 /// For the operator. Returns whether it is new.
@@ -99,15 +113,25 @@ pub async fn update(registry: &Registry, caller: &Caller, update: WorkspaceUpdat
         display_name: input::label("display_name", display_name, 100)?.into(),
         public_sharing: update.public_sharing.unwrap_or(before.public_sharing),
         force_remove: update.force_remove_deleted_plugins.unwrap_or(before.force_remove),
+        review: update.review.unwrap_or(before.review),
+        skill_budget: update.skill_budget.unwrap_or(before.skill_budget),
         ..before.clone()
     };
+    Code::InvalidRequest.unless(after.skill_budget.tokens() > 0 && after.skill_budget.size <= 1_000_000_000, || {
+        "Give the skill budget a size that leaves room for a token, and is at most a billion.".into()
+    })?;
     if after != before {
         sqlx::query!(
-            "update workspaces set display_name = $2, public_sharing = $3, force_remove = $4 where id = $1",
+            "update workspaces set display_name = $2, public_sharing = $3, force_remove = $4, review = $5,
+                                   skill_budget_basis = $6, skill_budget_size = $7
+             where id = $1",
             after.id.0,
             after.display_name,
             after.public_sharing,
-            after.force_remove
+            after.force_remove,
+            after.review as ReviewPolicy,
+            after.skill_budget.basis as BudgetBasis,
+            after.skill_budget.size as i32
         )
         .execute(change.db())
         .await?;
@@ -123,6 +147,8 @@ fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> Workspac
         feed_url: registry.public_url.feed(&workspace.name),
         public_sharing: workspace.public_sharing,
         force_remove_deleted_plugins: workspace.force_remove,
+        review: workspace.review,
+        skill_budget: workspace.skill_budget,
         you: caller.member().map(|member| You {
             email: member.email.clone(),
             role: member.role,

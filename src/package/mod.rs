@@ -5,12 +5,13 @@
 //! for each client; `checks` and `powers` describe it.
 
 pub mod archive;
-mod checks;
+pub mod checks;
 pub mod digest;
 pub mod limits;
 pub mod name;
 pub mod paths;
 pub mod powers;
+pub mod prose;
 pub mod refusal;
 pub mod report;
 mod served;
@@ -22,6 +23,7 @@ use std::io::{Read, Seek};
 
 use self::{
     limits::Limits,
+    prose::ActiveParts,
     refusal::{Failure, Reason, Refusal, Result},
     report::{Report, Status},
     source::Source,
@@ -44,6 +46,7 @@ pub struct Package {
     /// What clients install.
     pub served: FileTree,
     pub report: Report,
+    pub active_parts: ActiveParts,
 }
 
 /// The one function behind publishing, dry runs and `plugyard check`.
@@ -67,10 +70,11 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
         return Err(source.nothing_to_load(findings).into());
     }
 
-    let findings = report::tidy(findings);
+    let (findings, powers) = (report::tidy(findings), powers::of(&source, &tree)?);
+    let active_parts = ActiveParts::of(&source, &author_files, &powers)?;
     let report = checks::credentials::redact(Report {
         contents: source.contents(&tree),
-        powers: powers::of(&source, &tree)?,
+        powers,
         layouts: source.manifests.layouts(),
         name: source.name,
         version: source.version,
@@ -93,5 +97,5 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
         refusal.findings = report.findings;
         return Err(refusal.into());
     }
-    Ok(Package { source: author_files, served: tree, report })
+    Ok(Package { source: author_files, served: tree, report, active_parts })
 }

@@ -66,6 +66,22 @@ impl Power {
         }
     }
 
+    /// When a hook's event comes, for someone who does not know the events by name.
+    pub fn occasion(&self) -> Option<&'static str> {
+        Some(match self.name.split([' ', ',']).next().filter(|_| self.kind == PowerKind::Hook)? {
+            "SessionStart" => "when a session starts",
+            "SessionEnd" => "when a session ends",
+            "UserPromptSubmit" => "on each prompt, which it can read",
+            "PreToolUse" => "before a tool is used; it can allow or block that",
+            "PermissionRequest" => "when you would be asked for permission; it can answer for you",
+            "PostToolUse" => "after a tool is used; it can read the result",
+            "PreCompact" | "PostCompact" => "when the conversation is summarised",
+            "SubagentStart" | "SubagentStop" => "when a subagent starts or ends",
+            "Stop" => "each time the model finishes",
+            _ => return None,
+        })
+    }
+
     /// Whether code from the plugin runs, or stands ready to run, on the user's machine.
     pub fn runs_code(&self) -> bool {
         !matches!(self.kind, PowerKind::RemoteServer | PowerKind::App | PowerKind::ToolPermission)

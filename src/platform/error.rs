@@ -28,6 +28,7 @@ codes! {
     Forbidden "forbidden" FORBIDDEN,
     InsufficientScope "insufficient_scope" FORBIDDEN,
     NameTaken "name_taken" FORBIDDEN,
+    OwnVersion "own_version" FORBIDDEN,
     PublicSharingOff "public_sharing_off" FORBIDDEN,
     NotFound "not_found" NOT_FOUND,
     MethodNotAllowed "method_not_allowed" METHOD_NOT_ALLOWED,

@@ -15,7 +15,7 @@ pub fn label<'a>(field: &str, raw: &'a str, limit: usize) -> Result<&'a str> {
 /// A time yet to come, as precise as the database keeps it.
 pub fn expiry(time: DateTime<Utc>, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
     Code::InvalidRequest.unless(time > now && time.year() <= 9999, || {
-        "Give `expires_at` as a time in the future, or leave it out.".into()
+        "The expiry must lie in the future. A date counts from its start, in UTC.".into()
     })?;
     Ok(time.trunc_subsecs(6))
 }

@@ -1,5 +1,6 @@
 //! What any server needs: a database, object storage, errors and logs.
 
+pub mod csv;
 pub mod database;
 #[cfg(unix)]
 mod embedded;

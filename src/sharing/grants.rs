@@ -45,12 +45,15 @@ pub struct GrantView {
     pub expires_at: Option<DateTime<Utc>>,
     /// Only an admin can change such a grant.
     pub made_by_admin: bool,
+    /// The collection whose grant this is; null for a plugin's own.
+    pub collection: Option<String>,
 }
 
 impl GrantView {
     pub fn in_words(&self) -> String {
         let terms = match (&self.channel, &self.gives) {
             (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
+            (Some(channel), None) if self.collection.is_some() => format!("following {channel}"),
             (Some(channel), None) => format!("following {channel}, which has no version yet"),
             (None, Some(version)) => format!("pinned to {version}"),
             (None, None) => "pinned to a version that is not served".into(),
@@ -60,6 +63,14 @@ impl GrantView {
     }
 
     pub fn of(snapshot: &Snapshot, plugin: &Plugin, grant: &Grant) -> Self {
+        Self {
+            gives: plugin.given_by(&grant.target).map(|version| version.number.clone()),
+            ..Self::apart(snapshot, grant)
+        }
+    }
+
+    /// Without what it gives, which for a collection differs from plugin to plugin.
+    pub(super) fn apart(snapshot: &Snapshot, grant: &Grant) -> Self {
         let (channel, version) = match &grant.target {
             Target::Channel(channel) => (Some(channel.clone()), None),
             Target::Pin(pin) => (None, Some(pin.number.clone())),
@@ -68,7 +79,8 @@ impl GrantView {
             audience: snapshot.audience_name(grant.audience),
             channel,
             version,
-            gives: plugin.given_by(&grant.target).map(|version| version.number.clone()),
+            gives: None,
+            collection: grant.collection.map(|id| snapshot.collections[&id].name.clone()),
             default: grant.is_default,
             expires_at: grant.expires_at,
             made_by_admin: grant.made_by_admin,
@@ -76,7 +88,12 @@ impl GrantView {
     }
 }
 
+/// The plugin's own.
 pub fn list(caller: &Caller, name: &str) -> Result<Vec<GrantView>> {
+    Ok(with_collections(caller, name)?.into_iter().filter(|grant| grant.collection.is_none()).collect())
+}
+
+pub fn with_collections(caller: &Caller, name: &str) -> Result<Vec<GrantView>> {
     let plugin = caller.managed_plugin(name)?;
     Ok(plugin.grants.iter().map(|grant| GrantView::of(&caller.snapshot, plugin, grant)).collect())
 }
@@ -128,7 +145,7 @@ async fn write(
     terms: GrantTerms,
 ) -> Result<(GrantView, Option<Event>)> {
     let (snapshot, plugin) = (change.snapshot(), maintainer.plugin());
-    let grant = draft(&change.caller, plugin, super::audience(&change.caller, to)?, terms)?;
+    let grant = draft(&change.caller, Some(plugin), super::audience(&change.caller, to)?, terms)?;
     let after = GrantView::of(&snapshot, plugin, &grant);
     let before = plugin.grant_to(grant.audience).map(|before| GrantView::of(&snapshot, plugin, before));
     if let Some(before) = &before {
@@ -184,7 +201,8 @@ async fn erase(change: &mut Change<'_>, maintainer: &Maintainer, from: &str) -> 
     Ok(Some(Event::new("grant.remove", plugin.name.as_str(), json!(GrantView::of(&snapshot, plugin, grant)))))
 }
 
-fn draft(caller: &Caller, plugin: &Plugin, audience: Audience, terms: GrantTerms) -> Result<Grant> {
+/// Without a plugin, it is for a collection.
+pub(super) fn draft(caller: &Caller, plugin: Option<&Plugin>, audience: Audience, terms: GrantTerms) -> Result<Grant> {
     let is_default = terms.default.unwrap_or(false);
     if is_default {
         caller.as_admin_to("mark a default install")?;
@@ -198,6 +216,9 @@ fn draft(caller: &Caller, plugin: &Plugin, audience: Audience, terms: GrantTerms
     let target = match (terms.channel, terms.version) {
         (channel, None) => Target::Channel(channels::name(channel.as_deref().unwrap_or(STABLE))?.into()),
         (None, Some(number)) => {
+            let plugin = plugin.ok_or_else(|| {
+                Code::InvalidRequest.because("A collection follows a channel. Pin a plugin by a grant of its own.")
+            })?;
             let version = caller.version(plugin, &number)?;
             Code::VersionUnavailable.unless(version.is_served(), || channels::unavailable(version))?;
             Target::Pin(version.clone())
@@ -205,7 +226,7 @@ fn draft(caller: &Caller, plugin: &Plugin, audience: Audience, terms: GrantTerms
         (Some(_), Some(_)) => return Err(Code::InvalidRequest.because("Give `channel` or `version`, not both.")),
     };
     let expires_at = terms.expires_at.map(|end| input::expiry(end, caller.now)).transpose()?;
-    Ok(Grant { audience, target, is_default, expires_at, made_by_admin: caller.as_admin().is_ok() })
+    Ok(Grant { audience, target, is_default, expires_at, made_by_admin: caller.as_admin().is_ok(), collection: None })
 }
 
 fn check_may_change(caller: &Caller, plugin: &Plugin, audience: Audience) -> Result<()> {

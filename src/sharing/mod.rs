@@ -1,5 +1,6 @@
 //! Who a plugin is shared with, and who maintains it.
 
+pub mod collections;
 pub mod grants;
 pub mod maintainers;
 pub mod recipients;
@@ -11,7 +12,7 @@ use crate::{
     platform::error::{Code, Result},
 };
 
-fn audience(caller: &Caller, raw: &str) -> Result<Audience> {
+pub fn audience(caller: &Caller, raw: &str) -> Result<Audience> {
     let snapshot = &caller.snapshot;
     match raw.split_once(':') {
         None if raw == "public" => Ok(Audience::Public),

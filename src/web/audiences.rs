@@ -1,19 +1,51 @@
-//! Naming members and groups in a form: what is suggested, and what a typed name means.
+//! What the forms that share have in common: suggested names, what a typed name means, and the terms.
 
 use askama::Template;
 use axum::{extract::Query, response::Response};
 use serde::Deserialize;
 
-use super::{frame::show, pager::ListQuery, visit::Visit};
+use super::{
+    form::{Fields, Question},
+    frame::show,
+    pager::ListQuery,
+    visit::Visit,
+};
 use crate::{
     access::{
         Caller,
         model::{Audience, Role},
     },
+    catalog::browse,
     platform::error::Result,
+    sharing::grants::{GrantTerms, GrantView},
 };
 
 const MOST_SUGGESTED: usize = 50;
+
+pub fn terms(fields: &Fields, standing: Option<&GrantView>) -> Result<GrantTerms> {
+    let (target, day) = (fields.text("target"), fields.day("expires")?);
+    // The form shows only the day of an expiry, so a day left alone keeps its time.
+    let kept = standing
+        .and_then(|grant| grant.expires_at)
+        .filter(|end| day.is_some_and(|day| day.date_naive() == end.date_naive()));
+    Ok(GrantTerms {
+        channel: target.strip_prefix("channel:").map(Into::into),
+        version: target.strip_prefix("version:").map(Into::into),
+        default: Some(fields.is_checked("default")),
+        expires_at: kept.or(day),
+    })
+}
+
+pub fn sharing_question(what: &str, audience: &str, before: Option<&GrantView>, after: &Result<GrantView>) -> Question {
+    let sentences = [
+        after.as_ref().ok().map(|after| format!("It will be: {}", after.in_words())),
+        before.map(|before| format!("That replaces: {}", before.in_words())),
+        (audience == "public")
+            .then(|| "Anyone who reaches this server can then read and install it, without signing in.".into()),
+    ];
+    Question::new(format!("Share {what} with {audience}?"), "Share")
+        .because(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
 
 /// People type a bare address or group name.
 pub fn audience(caller: &Caller, typed: &str) -> String {
@@ -38,6 +70,7 @@ pub enum Among {
     #[default]
     Audiences,
     Members,
+    Plugins,
 }
 
 /// The options of a `<datalist>`. A page comes with the first few, and its script asks for more as one types.
@@ -51,7 +84,9 @@ impl Suggestions {
     pub fn of(caller: &Caller, typed: &ListQuery, among: Among) -> Self {
         let (snapshot, mut options) = (&caller.snapshot, Vec::new());
         let people = snapshot.members.values().filter(|member| member.is_active() && caller.has_role(Role::Member));
-        if among == Among::Members {
+        if among == Among::Plugins {
+            options.extend(browse::headlines(caller).map(|(plugin, _)| plugin.name.to_string()));
+        } else if among == Among::Members {
             options.extend(people.map(|member| member.email.clone()));
         } else {
             let public =

@@ -68,12 +68,13 @@ pub async fn paste(form: Form) -> Result<Response> {
     let wanted = |is_offered: fn(PerClient<bool>) -> bool| {
         let view = visit.caller.resolver().view().filter(|choice| is_offered(choice.version.offered_to));
         let wanted = view.filter(|choice| choice.is_default || choice.plugin.name.as_str() == wished);
-        wanted.map(|choice| format!("{}@{workspace}", choice.plugin.name)).collect()
+        wanted.map(|choice| choice.plugin.name.to_string()).collect()
     };
     let paste = Paste {
         workspace_url: &url.workspace(workspace),
         redeem_url: &format!("{url}/api/v1/workspaces/{workspace}/connect"),
         code: &code,
+        marketplace: workspace,
         plugins: PerClient { codex: wanted(|to| to.codex), claude: wanted(|to| to.claude) },
     };
     let marketplace = json!({ "source": { "source": "git", "url": url.feed(workspace) }, "autoUpdate": true });

@@ -63,3 +63,10 @@ pub fn coded(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
 pub fn revealed(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(render::revealed(&text.to_string())))
 }
+
+/// In percent, and at most 100.
+#[filter_fn]
+pub fn share_of<W: Display>(part: impl Display, _: &dyn Values, whole: W) -> Result<String> {
+    let number = |value: String| value.parse::<f64>().map_err(askama::Error::custom);
+    Ok(format!("{:.1}", (100.0 * number(part.to_string())? / number(whole.to_string())?.max(1.0)).min(100.0)))
+}

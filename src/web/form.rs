@@ -149,8 +149,7 @@ impl Form {
     }
 
     pub fn cautious_caller_if(&self, is_grave: bool) -> Caller {
-        let caller = self.caller().clone();
-        if is_grave && !self.fields.is_checked(CONFIRMED_FIELD) { caller.rehearsing() } else { caller }
+        self.caller().clone().watched(is_grave && !self.fields.is_checked(CONFIRMED_FIELD))
     }
 
     /// After a rehearsal that went well, shows whom it would affect. Otherwise as [`Self::finish`].
@@ -161,13 +160,11 @@ impl Form {
         back: &str,
         outcome: Result<String>,
     ) -> Result<Response> {
-        match (caller.impact().await?, &outcome) {
-            (Some(impact), Ok(_)) => {
-                let frame = Frame::quiet(&self.visit, &question.title);
-                show(&Confirmation { frame, question, impact, fields: &self.fields.0, back })
-            }
-            _ => self.finish(back, outcome).await,
+        if !caller.is_rehearsing() || outcome.is_err() {
+            return self.finish(back, outcome).await;
         }
+        let (frame, impact) = (Frame::quiet(&self.visit, &question.title), caller.impact().await?);
+        show(&Confirmation { frame, question, impact, fields: &self.fields.0, back })
     }
 
     /// Goes `back`, where the page says how it went.

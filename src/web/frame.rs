@@ -11,6 +11,7 @@ use super::{assets, visit::Visit};
 use crate::{
     access::model::Role,
     api::App,
+    catalog::review,
     platform::error::{Error, Result},
 };
 
@@ -27,6 +28,9 @@ pub struct Frame {
     pub is_viewing_as: bool,
     pub is_admin: bool,
     pub may_upload: bool,
+    pub has_public_sharing: bool,
+    /// How many versions wait for this admin.
+    pub waiting: usize,
     pub form_key: String,
     pub notice: Option<Notice>,
 }
@@ -62,6 +66,8 @@ impl Frame {
             is_viewing_as: session.is_some_and(|session| session.viewing_as.is_some()),
             is_admin: caller.has_role(Role::Admin),
             may_upload: caller.may_upload().is_ok(),
+            has_public_sharing: caller.snapshot.workspace.public_sharing,
+            waiting: if caller.has_role(Role::Admin) { review::held(&caller.snapshot).count() } else { 0 },
             form_key: session.map(|session| session.form_key()).unwrap_or_default(),
             ..Self::bare(&visit.app)
         }
@@ -73,6 +79,10 @@ impl Frame {
 
     pub fn with_error(self, error: &Error) -> Self {
         Self { notice: Some(Notice { text: error.message.clone(), is_error: true, ..Notice::default() }), ..self }
+    }
+
+    pub fn with_waiting(&self, label: &str) -> String {
+        if self.waiting == 0 { label.into() } else { format!("{label} ({})", self.waiting) }
     }
 
     pub fn asset(&self, file: &str) -> String {

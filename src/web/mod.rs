@@ -6,6 +6,7 @@ mod account;
 mod admin;
 mod assets;
 mod audiences;
+mod budget;
 mod catalog;
 mod connect;
 mod export;

@@ -15,6 +15,7 @@ use super::{
     visit::Visit,
 };
 use crate::{
+    access::model::VersionState,
     api::{Problem, extract::LONGEST_WAIT},
     catalog::{
         publish::{self, Outcome, Publication, PublishOptions},
@@ -41,7 +42,15 @@ struct Review {
     dry_run: Result<Publication, Problem>,
 }
 
+fn checked_for(fields: [Option<&str>; 3]) -> String {
+    fields.map(Option::unwrap_or_default).join("|")
+}
+
 impl Review {
+    fn checked_for(&self) -> String {
+        checked_for([&self.options.name, &self.options.version, &self.options.channel].map(Option::as_deref))
+    }
+
     fn is_refused_for(&self, reason: Reason) -> bool {
         self.dry_run.as_ref().is_err_and(|refusal| refusal.code == reason.code())
     }
@@ -65,12 +74,19 @@ pub async fn upload(visit: Visit, mut parts: Multipart) -> Result<Response> {
         }
     };
     let options = PublishOptions { dry_run: true, ..PublishOptions::default() };
-    match publish::publish(visit.app.registry.clone(), visit.caller.clone(), options.clone(), archive.try_clone()?)
-        .await
-    {
+    match publish::publish(visit.app.registry.clone(), visit.caller.clone(), options, archive.try_clone()?).await {
         Err(error) if !can_be_mended_here(&error) => refuse(&visit, error),
-        dry_run => review(&visit, staging::keep(visit.registry(), &visit.caller, archive).await?, options, dry_run),
+        _ => {
+            Ok(visit.redirect(&format!("/publish/{}", staging::keep(visit.registry(), &visit.caller, archive).await?)))
+        }
     }
+}
+
+pub async fn report(visit: Visit, Path((_, id)): Path<(String, String)>) -> Result<Response> {
+    let archive = staging::open(visit.registry(), &visit.caller, &id).await?;
+    let options = PublishOptions { dry_run: true, ..PublishOptions::default() };
+    let dry_run = publish::publish(visit.app.registry.clone(), visit.caller.clone(), options.clone(), archive).await;
+    review(&visit, id, options, dry_run)
 }
 
 pub async fn confirm(Path((_, id)): Path<(String, String)>, form: Form) -> Result<Response> {
@@ -82,14 +98,20 @@ pub async fn confirm(Path((_, id)): Path<(String, String)>, form: Form) -> Resul
         version: given("version"),
         channel: given("channel"),
         allow_credentials: fields.is_checked("allow_credentials"),
-        dry_run: !fields.is_checked("publish"),
+        // Only what the report was made for is published. With other fields, the report comes again.
+        dry_run: fields.text("publish")
+            != checked_for(["name", "version", "channel"].map(|name| fields.optional(name))),
         ..PublishOptions::default()
     };
     match publish::publish(visit.app.registry.clone(), visit.caller.clone(), options.clone(), archive).await {
-        Ok(Publication { report, .. }) if !options.dry_run => {
+        Ok(Publication { report, state, .. }) if !options.dry_run => {
             staging::discard(visit.registry(), &id).await?;
             let is_new = !visit.caller.snapshot.plugins.contains_key(&report.name);
-            let advice = if is_new { " Only you get it until you share it." } else { "" };
+            let advice = match (state, is_new) {
+                (VersionState::Held, _) => " Nobody gets it until an admin approves it.",
+                (_, true) => " Only you get it until you share it.",
+                _ => "",
+            };
             let page = format!("/plugins/{}/versions/{}", report.name, escaped(&report.version));
             form.finish(&page, Ok(format!("{} {} is published.{advice}", report.name, report.version))).await
         }

@@ -10,7 +10,9 @@ use axum::{
     routing::{get, post},
 };
 
-use super::{account, admin, assets, audiences, catalog, connect, plugin, publish, reference, sign_in, tokens, visit};
+use super::{
+    account, admin, assets, audiences, budget, catalog, connect, plugin, publish, reference, sign_in, tokens, visit,
+};
 use crate::api::App;
 
 #[rustfmt::skip]
@@ -25,11 +27,12 @@ fn pages() -> Router<App> {
         .route("/{ws}/connect", get(connect::page).post(connect::paste))
         .route("/{ws}/members/{email}/tokens", post(tokens::create))
         .route("/{ws}/members/{email}/tokens/{id}/revoke", post(tokens::revoke))
+        .route("/{ws}/budget/{subject}", get(budget::page))
         .route("/{ws}/api", get(reference::page))
         .route("/{ws}/suggestions", get(audiences::suggestions))
         // The operation counts the bytes, against the configured limit.
         .route("/{ws}/publish", get(publish::page).post(publish::upload).layer(DefaultBodyLimit::disable()))
-        .route("/{ws}/publish/{id}", post(publish::confirm))
+        .route("/{ws}/publish/{id}", get(publish::report).post(publish::confirm))
         .route("/{ws}/plugins/{name}", get(plugin::overview::page))
         .route("/{ws}/plugins/{name}/versions", get(plugin::versions::page))
         .route("/{ws}/plugins/{name}/versions/{version}", get(plugin::overview::page))
@@ -38,7 +41,16 @@ fn pages() -> Router<App> {
         .route("/{ws}/plugins/{name}/versions/{version}/files/{*path}", get(plugin::files::page))
         .route("/{ws}/plugins/{name}/versions/{version}/raw/{*path}", get(plugin::files::raw))
         .route("/{ws}/plugins/{name}/diff", get(plugin::versions::diff))
-        .route("/{ws}/plugins/{name}/channels", post(plugin::versions::move_channel))
+        .route("/{ws}/plugins/{name}/versions/{version}/review", get(plugin::review::page).post(plugin::review::decide))
+        .route("/{ws}/plugins/{name}/versions/{version}/recall", get(plugin::recall::page).post(plugin::recall::submit))
+        .route("/{ws}/plugins/{name}/versions/{version}/recall.csv", get(plugin::recall::export))
+        .route("/{ws}/plugins/{name}/versions/{version}/yank", post(plugin::rollout::yank))
+        .route("/{ws}/plugins/{name}/channels", post(plugin::rollout::move_channel))
+        .route("/{ws}/plugins/{name}/rollback", post(plugin::rollout::roll_back))
+        .route("/{ws}/plugins/{name}/restore", post(plugin::rollout::restore))
+        .route("/{ws}/plugins/{name}/deprecation", post(plugin::rollout::deprecate))
+        .route("/{ws}/plugins/{name}/usage", get(plugin::usage::page))
+        .route("/{ws}/plugins/{name}/usage.csv", get(plugin::usage::export))
         .route("/{ws}/plugins/{name}/share", get(plugin::share::page).post(plugin::share::grant))
         .route("/{ws}/plugins/{name}/unshare", post(plugin::share::take_back))
         .route("/{ws}/plugins/{name}/maintainers", post(plugin::share::add_maintainer))
@@ -53,6 +65,14 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/groups/{group}/add", post(admin::groups::add))
         .route("/{ws}/admin/groups/{group}/remove", post(admin::groups::remove))
         .route("/{ws}/admin/groups/{group}/delete", post(admin::groups::delete))
+        .route("/{ws}/admin/collections", get(admin::collections::list).post(admin::collections::create))
+        .route("/{ws}/admin/collections/{collection}", get(admin::collections::page).post(admin::collections::set_plugins))
+        .route("/{ws}/admin/collections/{collection}/share", post(admin::collections::share))
+        .route("/{ws}/admin/collections/{collection}/unshare", post(admin::collections::take_back))
+        .route("/{ws}/admin/collections/{collection}/delete", post(admin::collections::delete))
+        .route("/{ws}/admin/review", get(admin::review::page))
+        .route("/{ws}/admin/machines", get(admin::machines::page))
+        .route("/{ws}/admin/machines.csv", get(admin::machines::export))
         .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))
         .route("/{ws}/admin/settings", get(admin::settings::page).post(admin::settings::save))
         .route("/{ws}/admin/audit", get(admin::audit::page))

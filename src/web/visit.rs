@@ -57,8 +57,9 @@ pub async fn receive(State(app): State<App>, request: Request, next: Next) -> Re
     response
 }
 
-pub async fn no_such_page() -> Error {
-    not_found("such page")
+pub async fn no_such_page(visit: Visit) -> Result<Response> {
+    let without_slash = visit.here.strip_suffix('/').ok_or_else(|| not_found("such page"))?;
+    Ok(visit.redirect(without_slash))
 }
 
 impl Visit {

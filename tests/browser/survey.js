@@ -19,7 +19,7 @@ async function examine(page, name) {
   await page.evaluate(() => document.querySelectorAll("details:not([name])").forEach((folded) => (folded.dataset.was = folded.open)));
   for (const [width, colorScheme] of screenshots ? LOOKS : []) {
     await look(page, width, colorScheme);
-    await page.screenshot({ path: `${screenshots}/${name.replaceAll(/\W+/g, "-").slice(0, 90)}.${width}.${colorScheme}.png`, fullPage: true });
+    await page.screenshot({ path: `${screenshots}/${name.replaceAll(/\W+/g, "-").slice(0, 90) || "catalog"}.${width}.${colorScheme}.png`, fullPage: true });
   }
   await page.evaluate(() => document.querySelectorAll("[data-was]").forEach((folded) => (folded.open = true)));
   await page.evaluate(axe.source);
@@ -33,7 +33,7 @@ async function examine(page, name) {
   }
   const injected = "body script, [onerror], [onfocus], [onload], [href^='javascript:' i], iframe";
   if (await page.evaluate((selector) => window.injected ?? document.querySelector(selector), injected)) fault("text became markup");
-  if ((await page.locator("body").textContent()).includes(text)) shown.add(name);
+  if ((await page.locator("main").textContent()).includes(text)) shown.add(name);
 }
 
 async function look(page, width, colorScheme) {
@@ -41,9 +41,12 @@ async function look(page, width, colorScheme) {
   await page.emulateMedia({ colorScheme });
 }
 
-async function visit(page, path, name = path) {
-  await page.goto(base + path);
-  await examine(page, name || "catalog");
+async function visit(page, path, name = path, isRefused = false) {
+  const answer = await page.goto(base + path);
+  if (answer.ok() === isRefused || page.url().includes("/sign-in") !== path.includes("/sign-in")) {
+    faults.push(`${path} gave ${answer.status()} at ${page.url()}`);
+  }
+  await examine(page, name);
 }
 
 /** The pages that only a form leads to. */
@@ -88,6 +91,7 @@ await withChromium(async (open) => {
   const [page, stranger] = [await open({ bypassCSP: true }), await open({ bypassCSP: true })];
   await signIn(page, given);
   for (const path of paths) await visit(page, path);
+  for (const path of given.refusedPaths) await visit(page, path, path, true);
   const invitation = await sendForms(page);
   await visit(stranger, invitation.slice(base.length), "invitation");
   for (const path of anonymousPaths) await visit(stranger, path, `anonymous ${path}`);

@@ -130,11 +130,43 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("PUT ~/plugins/{name}/maintainers/{maintainer}", HIDDEN, "", CHANGES_HIDDEN),
     ("DELETE ~/plugins/{name}/maintainers/{maintainer}", "common", "", CHANGES_COMMON),
     ("DELETE ~/plugins/{name}/maintainers/{maintainer}", HIDDEN, "", CHANGES_HIDDEN),
+    ("GET ~/plugins/{name}/usage", "common", "", MANAGES_COMMON),
+    ("GET ~/plugins/{name}/usage", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/versions/{version}/recall", "common", "", MANAGES_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}/recall", HIDDEN, "", READS_HIDDEN),
+    ("POST ~/plugins/{name}/channels/{channel}/rollback?dry_run=true", "common", "", CHANGES_COMMON),
+    ("POST ~/plugins/{name}/channels/{channel}/rollback?dry_run=true", HIDDEN, "", CHANGES_HIDDEN),
+    ("POST ~/plugins/{name}/versions/{version}/yank?dry_run=true", "common", "", CHANGES_COMMON),
+    ("POST ~/plugins/{name}/versions/{version}/yank?dry_run=true", HIDDEN, "", CHANGES_HIDDEN),
+    ("DELETE ~/plugins/{name}/versions/{version}/yank", "common", "", CHANGES_COMMON),
+    ("DELETE ~/plugins/{name}/versions/{version}/yank", HIDDEN, "", CHANGES_HIDDEN),
+    ("POST ~/plugins/{name}/versions/{version}/recall?dry_run=true", "common", REASON, CHANGES_COMMON),
+    ("POST ~/plugins/{name}/versions/{version}/recall?dry_run=true", HIDDEN, REASON, CHANGES_HIDDEN),
+    ("POST ~/plugins/{name}/versions/{version}/recall?dry_run=true", "common", r#"{"reason": "Why", "withdraw": true}"#, ADMIN_ON_COMMON),
+    ("DELETE ~/plugins/{name}/withdrawal", "common", "", ADMIN_ON_COMMON),
+    ("PUT ~/plugins/{name}/deprecation", "common", r#"{"message": "Old"}"#, CHANGES_COMMON),
+    ("PUT ~/plugins/{name}/deprecation", HIDDEN, r#"{"message": "Old"}"#, CHANGES_HIDDEN),
+    ("DELETE ~/plugins/{name}/deprecation", "common", "", CHANGES_COMMON),
+    ("GET ~/reviews", "", "", ADMIN),
+    ("POST ~/plugins/{name}/versions/{held}/approve?dry_run=true", "common", "", ADMIN_ON_COMMON),
+    ("POST ~/plugins/{name}/versions/{held}/reject", "common", REASON, ADMIN_ON_COMMON),
+    ("GET ~/machines", "", "", ADMIN),
+    ("GET ~/budget/{subject}", "member:me", "", SIGNED_IN),
+    ("GET ~/budget/{subject}", "everyone", "", ADMIN),
+    ("PUT ~/collections/{collection}", "", "", ADMIN),
+    ("GET ~/collections", "", "", ADMIN),
+    ("GET ~/collections/{collection}", "", "", ADMIN),
+    ("PUT ~/collections/{collection}/plugins/{name}", HIDDEN, "", ADMIN),
+    ("DELETE ~/collections/{collection}/plugins/{name}", HIDDEN, "", ADMIN),
+    ("PUT ~/collections/{collection}/grants/{audience}", "", "", ADMIN),
+    ("DELETE ~/collections/{collection}/grants/{audience}", "", "", ADMIN),
+    ("DELETE ~/collections/{collection}", "", "", ADMIN),
     ("POST ~/plugins", "fresh-#", "archive", NEW_PLUGIN),
     ("POST ~/plugins", "common", "archive", NEW_VERSION),
     ("DELETE ~/groups/{group}", "", "", ADMIN),
 ];
 
+const REASON: &str = r#"{"reason": "Why"}"#;
 const HIDDEN: &str = "skunkworks";
 
 struct World {
@@ -154,9 +186,12 @@ impl World {
         let expired = admin.token_for("me", json!({ "name": "brief", "scope": "admin", "expires_at": end }));
         let maintainer = admin.add_member("maintainer", "member", "publish");
         for (name, audience) in [("open", "public"), ("common", "everyone"), (HIDDEN, "member:maintainer")] {
+            admin.upload("?channel=beta", Plugin::new(name, "1.0.0").tar_gz()).expect(201);
             admin.publish_for(audience, &Plugin::new(name, "7.7.7"));
             admin.put(&format!("/plugins/{name}/maintainers/member:maintainer"), ()).ok();
         }
+        admin.patch("", json!({ "review": "all" })).ok();
+        maintainer.publish(&Plugin::new("common", "9.0.0"));
         let [deactivated, revoked] = ["deactivated", "revoked"].map(|name| admin.add_member(name, "admin", "admin"));
         admin.delete("/members/deactivated").ok();
         admin.revoke_token_of(&revoked);
@@ -194,6 +229,9 @@ impl World {
             ("{email}", if subject == "me" { "me" } else { "bystander@example.com" }),
             ("{id}", &self.bystander_token.to_string()),
             ("{group}", "crew"),
+            ("{collection}", "basics"),
+            ("{subject}", &subject),
+            ("{held}", "9.0.0"),
             ("{audience}", "group:crew"),
             ("{maintainer}", "group:crew"),
             ("{channel}", "beta"),
@@ -252,7 +290,10 @@ fn the_matrix_has_every_route() {
     let operations = description["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
         methods.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))
     });
-    let tested: BTreeSet<String> = MATRIX.iter().map(|(route, ..)| route.replace('~', API)).collect();
+    let tested: BTreeSet<String> = MATRIX
+        .iter()
+        .map(|(route, ..)| route.replace('~', API).replace("?dry_run=true", "").replace("{held}", "{version}"))
+        .collect();
     assert_eq!(operations.collect::<BTreeSet<_>>(), tested);
 
     let undescribed = Regex::new(r"\.(route|route_service|nest_service)\(").unwrap();

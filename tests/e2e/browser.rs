@@ -1,6 +1,6 @@
 //! The pages in real Chromium. The scripts that drive it are in `tests/browser`.
 
-use std::{env, fs, os::unix::fs::symlink, path::Path};
+use std::{collections::BTreeSet, env, fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -30,12 +30,9 @@ fn from_the_first_start_to_a_loaded_skill(with_script: bool, shell: &str) {
     let other = server.operator_token("other", "ada@example.com", "admin");
     other.publish(&Plugin::new("almanac", "1.0.0"));
     let setup = run(&mut other.cli(&["token", "create", "laptop", "--git-setup"])).ok();
-    run(home.command("sh").args(["-c", &setup])).ok();
-    let clients = [(Client::Codex, "codex", "add"), (Client::Claude, "claude", "install")];
-    let bin = home.path().join("bin");
-    fs::create_dir(&bin).unwrap();
-    for (client, name, install) in clients {
-        symlink(client.program(), bin.join(name)).unwrap();
+    home.paste("sh", &setup).ok();
+    let clients = [(Client::Codex, "add"), (Client::Claude, "install")];
+    for (client, install) in clients {
         client.add_marketplace(&home, &format!("{}/other.git", server.origin));
         client.run(&home, &["plugin", install, "almanac@other"]).ok();
     }
@@ -45,8 +42,7 @@ fn from_the_first_start_to_a_loaded_skill(with_script: bool, shell: &str) {
         drive("journey.js", json!({ "base": base, "link": link, "archive": archive, "withScript": with_script }));
     let paste = shown["paste"].as_str().unwrap();
     assert!(!paste.contains("plugyard_"), "{paste}");
-    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
-    let pasted = || run(home.command(shell).env("PATH", &path).args(["-c", paste]));
+    let pasted = || home.paste(shell, paste);
     pasted().ok();
     assert_contains(pasted().failure(), "get a new one on the Connect page");
 
@@ -118,31 +114,58 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
     for audience in ["public", "group:R&D"] {
         admin.share("notes", audience);
     }
+    let (reason, ada) =
+        (json!({ "reason": MARKUP }), admin.token_for("o'neil&amp@example.com", json!({ "name": MARKUP })));
+    admin.publish(&hostile_plugin("1.0.1"));
+    admin.put("/plugins/notes/grants/group:R&D", json!({ "version": "1.0.1", "default": true })).ok();
+    ada.offers();
+    admin.post("/plugins/notes/versions/1.0.1/recall", &reason).ok();
+    admin.put("/plugins/notes/deprecation", json!({ "message": MARKUP })).ok();
+    for path in ["", "/plugins/notes", "/grants/everyone"] {
+        admin.put(&format!("/collections/basics{path}"), ()).ok();
+    }
+    admin.patch("", json!({ "review": "all", "skill_budget": { "basis": "tokens", "size": 600 } })).ok();
+    admin.publish(&hostile_plugin("1.1.1"));
     let archive = home.path().join("notes.tar.gz");
     fs::write(&archive, hostile_plugin("1.2.0").tar_gz()).unwrap();
 
     let files = "/plugins/notes/versions/1.1.0/files";
     let mut paths = page_matrix::pages_of("notes", "1.1.0", "o'neil&amp@example.com", "R&D");
-    paths.extend([
-        format!("?q={markup}&category={markup}"),
+    let quoting = [
+        "".into(),
         format!("{files}/{markup}"),
         format!("{files}/{markup}/{markup}.sh"),
+        "/plugins/notes".into(),
+        "/plugins/notes/diff?since=1.0.0".into(),
+        "/plugins/notes/usage".into(),
+        "/plugins/notes/versions/1.0.1/recall".into(),
+        "/plugins/notes/versions/1.1.1/review".into(),
+        "/admin/review".into(),
+        "/admin/machines".into(),
+        "/admin/audit".into(),
+    ];
+    paths.extend([
+        format!("?q={markup}&category={markup}"),
         format!("{files}/README.md?rendered=true"),
         format!("{files}/logo.svg"),
-        "/plugins/notes/diff?since=1.0.0".into(),
-        format!("/admin/members/{markup}"),
         format!("/admin/audit?actor={markup}"),
     ]);
+    paths.extend(quoting.clone());
     let found = drive(
         "survey.js",
         json!({
             "base": format!("{}/acme", server.origin), "email": admin.email, "password": PASSWORD,
-            "paths": paths, "anonymousPaths": ["", "/plugins/notes", "/connect", format!("/sign-in?next={markup}"), "/join"],
+            "paths": paths.iter().collect::<BTreeSet<_>>(), "anonymousPaths": ["", "/plugins/notes", "/connect", format!("/sign-in?next={markup}")],
+            "refusedPaths": ["/join", format!("/admin/groups/{markup}")],
             "rawPaths": ["/plugins/notes/versions/1.1.0/raw/logo.svg", "/plugins/notes/versions/1.1.0/raw/page.html"],
             "plugin": "notes", "archive": archive, "text": MARKUP,
         }),
     );
     assert!(found["faults"] == json!([]), "{:#}", found["faults"]);
-    // The workspace's display name is on every page, so each was really looked at with the text in it.
-    assert!(found["shown"].as_array().unwrap().len() > paths.len(), "{}", found["shown"]);
+    for path in quoting {
+        assert!(
+            found["shown"].as_array().unwrap().contains(&json!(path)),
+            "{path:?} does not show the text that it should"
+        );
+    }
 }

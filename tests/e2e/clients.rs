@@ -36,9 +36,7 @@ impl Installed {
         let server = Server::start();
         let ada = server.member("ada", &["writers"]);
         server.admin.publish_for("group:writers", &Plugin::new("notes", "1.0.0"));
-        let home = Home::of(&ada);
-        client.add_marketplace(&home, &server.feed_url());
-        client.install(&home, "notes");
+        let home = client.installed_by(&ada, &server, "notes");
         assert_eq!(client.loaded_skills(&home), NOTES);
         Self { server, ada, home, client }
     }

@@ -104,7 +104,10 @@ fn each_rule_fires_at_its_place_and_is_documented() {
     }
 
     let all: BTreeSet<&str> = Code::ALL.iter().map(|code| code.as_str()).collect();
-    assert_eq!(cases.iter().map(|case| case.0).chain(["shared_server_name"]).collect::<BTreeSet<_>>(), all);
+    assert_eq!(
+        cases.iter().map(|case| case.0).chain(["shared_server_name", "missing_dependency"]).collect::<BTreeSet<_>>(),
+        all
+    );
     let rows =
         include_str!("../../docs/findings.md").lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     assert_eq!(rows.collect::<BTreeSet<_>>(), all);

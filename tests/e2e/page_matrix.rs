@@ -35,6 +35,8 @@ mod outcomes {
     pub const MAY_UPLOAD: &str =     "in  in  in  in  403 403 yes yes yes yes";
     pub const UPLOADS: &str =        "in  in  in  in  403 403 yes yes 403 yes";
     pub const OWN_UPLOAD: &str =     "in  in  in  in  403 403 404 404 403 yes";
+    pub const SEES_UPLOAD: &str =    "in  in  in  in  403 403 404 404 404 yes";
+    pub const ADMIN_ON_COMMON: &str = "in in  in  in  404 403 403 403 403 yes";
     pub const READS_COMMON: &str =   "in  in  in  in  404 yes yes yes yes yes";
     pub const READS_HIDDEN: &str =   "in  in  in  in  404 404 404 yes yes yes";
     pub const MANAGES_COMMON: &str = "in  in  in  in  404 403 403 yes yes yes";
@@ -69,7 +71,8 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /suggestions", "", NO_GUEST),
     ("GET /publish", "", MAY_UPLOAD),
     ("POST /publish", "archive", UPLOADS),
-    ("POST /publish/{id}", "publish=true", OWN_UPLOAD),
+    ("GET /publish/{id}", "", SEES_UPLOAD),
+    ("POST /publish/{id}", "publish=||", OWN_UPLOAD),
     ("GET /plugins/{name}", "", READS),
     ("GET /plugins/{name}/versions", "", READS),
     ("GET /plugins/{name}/versions/{version}", "", READS),
@@ -80,6 +83,19 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /plugins/{name}/diff", "", READS),
     ("GET /plugins/{name}/share", "", MANAGES),
     ("POST /plugins/{name}/channels", "channel=beta&version=7.7.7", CHANGES),
+    ("GET /plugins/{name}/usage", "", MANAGES),
+    ("GET /plugins/{name}/usage.csv", "", MANAGES),
+    ("GET /plugins/{name}/versions/{version}/review", "", MANAGES),
+    ("GET /plugins/{name}/versions/{version}/recall", "", MANAGES),
+    ("GET /plugins/{name}/versions/{version}/recall.csv", "", MANAGES),
+    ("POST /plugins/{name}/rollback", "channel=beta&version=0", CHANGES),
+    ("POST /plugins/{name}/versions/{version}/yank", "undo=true", CHANGES),
+    ("POST /plugins/{name}/versions/{old}/recall", "reason=Why", CHANGES),
+    ("POST /plugins/{name}/versions/{held}/review", "reason=Why", ADMIN_ON_COMMON),
+    ("POST /plugins/{name}/restore", "", ADMIN_ON_COMMON),
+    ("POST /plugins/{name}/deprecation", "message=Old", CHANGES),
+    ("GET /budget/member:me", "", SIGNED_IN),
+    ("GET /budget/{subject}", "", ADMIN),
     ("POST /plugins/{name}/share", "audience=crew", CHANGES),
     ("POST /plugins/{name}/unshare", "from=member:guest@example.com", CHANGES),
     ("POST /plugins/{name}/maintainers", "maintainer=crew", CHANGES),
@@ -96,6 +112,16 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /admin/groups/{group}", "name=Crew", ADMIN),
     ("POST /admin/groups/{group}/add", "emails=bystander@example.com", ADMIN),
     ("POST /admin/groups/{group}/remove", "email=bystander@example.com", ADMIN),
+    ("GET /admin/collections", "", ADMIN),
+    ("POST /admin/collections", "name=basics", ADMIN),
+    ("GET /admin/collections/{collection}", "", ADMIN),
+    ("POST /admin/collections/{collection}", "plugins=open", ADMIN),
+    ("POST /admin/collections/{collection}/share", "audience=crew", ADMIN),
+    ("POST /admin/collections/{collection}/unshare", "from=group:crew", ADMIN),
+    ("POST /admin/collections/{collection}/delete", "", ADMIN),
+    ("GET /admin/review", "", ADMIN),
+    ("GET /admin/machines", "", ADMIN),
+    ("GET /admin/machines.csv", "", ADMIN),
     ("GET /admin/access", "", ADMIN),
     ("POST /admin/access", "is=open group:crew", ADMIN),
     ("GET /admin/settings", "", ADMIN),
@@ -112,15 +138,24 @@ const HIDDEN: &str = "skunkworks";
 
 /// The path of each page that a signed-in admin can open.
 pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<String> {
-    let no_page = Regex::new(r"^/$|/sign-in|/suggestions|/archive|/raw/|\.csv").unwrap();
+    let no_page = Regex::new(r"^/$|/sign-in|/join|/publish/|/suggestions|/archive|/raw/|\.csv").unwrap();
     let pages =
         MATRIX.iter().filter_map(|(route, ..)| route.strip_prefix("GET ")).filter(|path| !no_page.is_match(path));
     pages.map(|path| fill(path, plugin, version, email, group)).collect()
 }
 
 fn fill(template: &str, plugin: &str, version: &str, email: &str, group: &str) -> String {
-    let values =
-        [("{name}", plugin), ("{version}", version), ("{email}", email), ("{group}", group), ("{*path}", "README.md")];
+    let values = [
+        ("{name}", plugin),
+        ("{version}", version),
+        ("{email}", email),
+        ("{group}", group),
+        ("{*path}", "README.md"),
+        ("{collection}", "basics"),
+        ("{subject}", "everyone"),
+        ("{old}", "1.0.0"),
+        ("{held}", "9.0.0"),
+    ];
     values.into_iter().fold(template.to_owned(), |path, (key, value)| path.replace(key, value))
 }
 
@@ -146,13 +181,17 @@ impl World {
         viewer.submit("/view-as", &[("email", "maintainer@example.com")]);
         for (name, audience) in [("open", "public"), ("common", "everyone"), (HIDDEN, "member:maintainer@example.com")]
         {
+            admin.publish(&Plugin::new(name, "1.0.0"));
             admin.publish_for(audience, &Plugin::new(name, "7.7.7").file("README.md", "Hello"));
             admin.put(&format!("/plugins/{name}/maintainers/member:maintainer@example.com"), ()).ok();
         }
         admin.put("/groups/crew", ()).ok();
+        admin.patch("", serde_json::json!({ "review": "all" })).ok();
+        admin.publish(&Plugin::new("common", "9.0.0"));
         let bystander_token =
             server.member("bystander", &[]).get("/members/me/tokens").ok()["items"][0]["id"].to_string();
-        let admins_upload = console.upload(&Plugin::new("staged", "1.0.0").zip()).find(r"/publish/(\w+)");
+        let admins_upload =
+            console.upload(&Plugin::new("staged", "1.0.0").zip()).location().rsplit('/').next().unwrap().into();
 
         let anonymous = Visitor::new(&server.origin, "acme");
         let mut stranger = anonymous.clone();
@@ -189,7 +228,7 @@ fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str, &'
             READS => vec![("open", ANYONE), ("common", READS_COMMON), (HIDDEN, READS_HIDDEN)],
             MANAGES => vec![("common", MANAGES_COMMON), (HIDDEN, READS_HIDDEN)],
             CHANGES => vec![("common", CHANGES_COMMON), (HIDDEN, CHANGES_HIDDEN)],
-            _ => vec![("", outcomes)],
+            _ => vec![("common", outcomes)],
         };
         plugins.into_iter().map(move |(plugin, outcomes)| (route, plugin, fields, outcomes))
     })
@@ -253,7 +292,10 @@ fn the_matrix_has_every_page_and_form() {
         routed.iter().filter_map(|route| route.split(' ').nth(1)).collect::<BTreeSet<_>>().len(),
         source.matches(".route(").count() + 1
     );
-    let tested = MATRIX.iter().map(|(route, ..)| route.replacen(' ', " /{ws}", 1).replace("/me/", "/{email}/"));
+    let tested = MATRIX.iter().map(|(route, ..)| {
+        route.replacen(' ', " /{ws}", 1).replace("/me/", "/{email}/").replace("member:me", "{subject}")
+    });
+    let tested = tested.map(|route| route.replace("{old}", "{version}").replace("{held}", "{version}"));
     assert_eq!(routed, tested.chain(["GET /-/assets/{file}".into()]).collect());
 }
 

@@ -53,6 +53,10 @@ fn the_share_page_sets_terms_and_says_why() {
     assert_contains(&page, "bo@example.com2.0.0everyone follows stable");
     assert_eq!(ada.offers(), ["notes 1.0.0"]);
 
+    assert_contains(
+        console.post("/plugins/notes/share", &[("audience", "lab")]).words(),
+        "That replaces: Shared with group:Lab, pinned to 1.0.0",
+    );
     console.post("/plugins/notes/share", &[("audience", "typo@example.com")]);
     let page = console.get("/plugins/notes/share");
     assert_contains(page.words(), "There is no member");
@@ -90,7 +94,7 @@ fn inviting_adds_everyone_or_nobody() {
     assert_eq!(server.admin.get("/groups/lab").ok()["members"], json!([]));
 
     let page = invite("Ada <ada@example.com>; admin@example.com");
-    assert_contains(page.words(), "can sign in already, and keep their role: admin@example.com");
+    assert_contains(page.words(), "keep the role that they have: admin@example.com");
     assert_contains(
         Visitor::joining(&page.find(r"(http\S+code=\w+)")).read("/account"),
         "Your role is guest. You are in lab.",
@@ -105,14 +109,14 @@ fn an_upload_waits_for_its_confirmation_on_any_server() {
     assert_eq!(refused.status, 422);
     server.assert_nothing_is_published();
 
-    let unversioned =
-        console.upload(&Plugin::default().skill("lone").file("big", noise(1, 3 << 20)).under("lone").zip());
-    assert_contains(unversioned.words(), "It cannot be published like this");
-    let form = format!("/publish/{}", unversioned.find(r"/publish/(\w+)"));
-    assert_contains(console.post(&form, &[("version", "1.0.0")]).words(), "It will go to stable");
+    let form = console.stage(&Plugin::default().skill("lone").file("big", noise(1, 3 << 20)).under("lone").zip());
+    assert_contains(console.get(&form).words(), "It cannot be published like this");
+    let checked = console.post(&form, &[("version", "1.0.0")]).find(r#"name="publish" value="([^"]+)"#);
+    let renamed = console.post(&form, &[("version", "1.0.0"), ("name", "oops"), ("publish", &checked)]);
+    assert_contains(renamed.words(), "Nothing is published yet");
     assert_eq!(server.admin.offers(), NOTHING);
 
-    let published = console.at(&replica.origin).post(&form, &[("version", "1.0.0"), ("publish", "true")]);
+    let published = console.at(&replica.origin).post(&form, &[("version", "1.0.0"), ("publish", &checked)]);
     assert_contains(console.read(published.location().strip_prefix("/acme").unwrap()), "lone 1.0.0 is published");
     assert_eq!(server.stored_files().len(), 2);
     assert_eq!(console.post(&form, &[("publish", "true")]).status, 404);
@@ -151,6 +155,11 @@ fn a_diff_has_new_powers_first_and_shows_what_is_invisible() {
 
     let diff = server.admin.get("/plugins/notes/versions/1.0.0/diff?since=1.1.0&path=a.txt").ok();
     assert_eq!(column(&diff["powers"]["removed"], "kind"), ["hook", "executable"]);
+    server.admin.publish(&Plugin::new("notes", "2.0.0").file("a.txt", "1\n".repeat(400_000)));
+    assert_eq!(
+        server.admin.get("/plugins/notes/versions/2.0.0/diff?path=a.txt").ok()["files"][0]["omitted"],
+        "too_large"
+    );
     assert_eq!(diff["files"][0]["hunks"][0][2], json!({ "old": null, "new": 2, "text": "two" }));
 }
 

@@ -1,6 +1,6 @@
 //! The process: its first start, stops, crashes and logs.
 
-use std::{env, fs, io::BufRead, os::unix::fs::symlink};
+use std::io::BufRead;
 
 use nix::sys::signal::{Signal, kill};
 use reqwest::Method;
@@ -14,11 +14,7 @@ fn the_commands_of_the_first_start_install_the_example() {
     let commands: Vec<String> = printed.take_while(|line| !line.is_empty()).collect();
 
     let home = Home::new();
-    let bin = home.path().join("bin");
-    fs::create_dir(&bin).unwrap();
-    symlink(Client::Codex.program(), bin.join("codex")).unwrap();
-    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
-    run(home.command("sh").env("PATH", path).args(["-ec", &commands.join("\n")])).ok();
+    home.paste("sh", &format!("set -e\n{}", commands.join("\n"))).ok();
     assert_eq!(Client::Codex.loaded_skills(&home), ["release-notes:release-notes"]);
 }
 

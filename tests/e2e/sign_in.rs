@@ -169,9 +169,9 @@ fn a_connect_code_makes_one_install_token_whose_use_is_listed() {
 
     let laptop = Actor::new(&server.origin, "acme", ADA, &redeem(&server, &code).text());
     redeem(&server, &code).refused(403, "forbidden");
-    assert_contains(ada.read("/connect"), "laptop install never");
+    assert_contains(ada.read("/connect"), "laptop install never never");
     assert_eq!(laptop.offers(), ["notes 1.0.0"]);
-    assert_contains(ada.read("/connect"), "laptop install just now");
+    assert_contains(ada.read("/connect"), "laptop install just now just now");
 
     let late = ada.connect_code();
     server.sql("update one_time_codes set expires_at = now()");

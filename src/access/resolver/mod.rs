@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::model::{Audience, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Version, VersionState};
+use super::model::{
+    Audience, Deprecation, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Version, VersionState,
+};
 
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {
@@ -46,13 +48,25 @@ impl<'a> Resolver<'a> {
     pub fn choice(self, plugin: &'a Plugin) -> Option<Choice<'a>> {
         let offers = || self.grants(plugin).filter_map(|grant| Some((grant, plugin.given_by(&grant.target)?)));
         let best = offers().max_by_key(|&(grant, version)| {
-            (specificity(grant.audience), matches!(grant.target, Target::Pin(_)), &version.number)
+            (
+                specificity(grant.audience),
+                grant.collection.is_none(),
+                matches!(grant.target, Target::Pin(_)),
+                &version.number,
+            )
         });
         let (grant, version) = match best {
             Some((grant, version)) => (Some(grant), version),
-            None => (None, plugin.on_channel(STABLE).filter(|_| self.maintains(plugin))?),
+            None => (None, plugin.given_on(STABLE).filter(|_| self.maintains(plugin))?),
         };
         Some(Choice { plugin, version, grant, is_default: offers().any(|(grant, _)| grant.is_default) })
+    }
+
+    /// It names no successor that is hidden from this member.
+    pub fn deprecation(self, plugin: &Plugin) -> Option<Deprecation> {
+        let mut notice = plugin.deprecation.clone()?;
+        notice.successor.take_if(|name| !self.snapshot.plugins.get(name).is_some_and(|successor| self.sees(successor)));
+        Some(notice)
     }
 
     pub fn maintains(self, plugin: &Plugin) -> bool {
@@ -73,7 +87,10 @@ impl<'a> Resolver<'a> {
         self.manages(plugin)
             || self.grants(plugin).any(|grant| match &grant.target {
                 Target::Pin(_) => plugin.given_by(&grant.target).is_some_and(|given| given.id == version.id),
-                Target::Channel(channel) => plugin.good_history(plugin.followed(channel)).any(|v| v.id == version.id),
+                Target::Channel(channel) => {
+                    plugin.given_on(channel).is_some()
+                        && plugin.good_history(plugin.followed(channel)).any(|v| v.id == version.id)
+                }
             })
     }
 
@@ -84,9 +101,11 @@ impl<'a> Resolver<'a> {
     /// Whether a feed advertised a moment ago may still carry the version. Besides what can be downloaded,
     /// that is what `stable` lent to a channel that has since got its first version.
     pub fn finishes_fetch_of(self, plugin: &Plugin, version: &Version) -> bool {
-        let follows_a_channel = self.grants(plugin).any(|grant| matches!(grant.target, Target::Channel(_)));
-        let was_lent = follows_a_channel && plugin.on_channel(STABLE).is_some_and(|stable| stable.id == version.id);
-        was_lent || (version.is_served() && self.downloads(plugin, version))
+        let gives =
+            |grant: &Grant| matches!(grant.target, Target::Channel(_)) && plugin.given_by(&grant.target).is_some();
+        let was_lent =
+            self.grants(plugin).any(gives) && plugin.given_on(STABLE).is_some_and(|stable| stable.id == version.id);
+        was_lent || (version.is_served() && !plugin.withholds(version) && self.downloads(plugin, version))
     }
 
     /// The grants that reach this member now.
@@ -121,14 +140,30 @@ impl Plugin {
         self.good_history(channel).next_back()
     }
 
+    /// Where a rollback takes the channel: to the last good version before, of those lower than where it is.
+    pub fn before_on_channel(&self, channel: &str) -> Option<&Arc<Version>> {
+        let current = self.on_channel(channel)?;
+        self.good_history(channel).rfind(|version| version.number < current.number)
+    }
+
     pub fn given_by<'a>(&'a self, target: &'a Target) -> Option<&'a Arc<Version>> {
-        match target {
-            Target::Channel(channel) => self.on_channel(self.followed(channel)),
+        let version = match target {
+            Target::Channel(channel) => return self.given_on(channel),
             Target::Pin(pin) if pin.state == VersionState::Recalled => {
                 self.good_history(STABLE).filter(|version| version.number < pin.number).max_by_key(|v| &v.number)
             }
             Target::Pin(pin) => pin.is_served().then_some(pin),
-        }
+        };
+        version.filter(|version| !self.withholds(version))
+    }
+
+    pub fn given_on(&self, channel: &str) -> Option<&Arc<Version>> {
+        self.on_channel(self.followed(channel)).filter(|version| !self.withholds(version))
+    }
+
+    /// A withdrawal holds back all but what came after it, so a pilot group can try the fix.
+    pub fn withholds(&self, version: &Version) -> bool {
+        self.withdrawn_up_to.is_some_and(|last| version.id <= last)
     }
 
     /// A channel with nothing to give stands for `stable`.

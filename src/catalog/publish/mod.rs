@@ -11,7 +11,7 @@ use tracing::Instrument;
 use utoipa::{IntoParams, ToSchema};
 
 use self::prepare::Inspected;
-use super::{browse::PowersSince, channels, stored};
+use super::{browse::PowersSince, channels, review, stored};
 use crate::{
     access::{
         Caller, Change, Registry,
@@ -66,6 +66,8 @@ pub struct Publication {
     pub state: VersionState,
     /// Of the archive that the registry hands out.
     pub sha256: String,
+    /// Why it waits for an admin; empty unless its state is `held`.
+    pub held_because: Vec<String>,
     /// The channel that this publish moves.
     pub channel: Option<String>,
     /// Against the version on `stable`.
@@ -110,13 +112,18 @@ async fn run(registry: &Registry, caller: &Caller, options: &PublishOptions, upl
     }
     let recorded = match existing {
         Some(existing) => existing,
-        None if options.dry_run => Recorded::new(Outcome::WouldPublish, plugin, options, &inspected),
+        None if options.dry_run => {
+            let held_because =
+                review::reasons_to_hold(&registry.db, &caller.snapshot, plugin, &inspected.active_parts).await?;
+            Recorded::new(Outcome::WouldPublish, plugin, options, &inspected, held_because)
+        }
         None => store(registry, caller, options, &inspected).await?,
     };
-    let Recorded { outcome, state, sha256, channel } = recorded;
+    let Recorded { outcome, state, sha256, channel, held_because } = recorded;
     let mut report = inspected.report;
+    report.findings.extend(context::missing_dependencies(caller, &report));
     report.findings.extend(advice);
-    Ok(Publication { outcome, report, state, sha256, channel, power_changes })
+    Ok(Publication { outcome, report, state, sha256, held_because, channel, power_changes })
 }
 
 async fn inspect(registry: &Registry, caller: &Caller, options: &PublishOptions, upload: File) -> Result<Inspected> {
@@ -145,13 +152,22 @@ struct Recorded {
     state: VersionState,
     sha256: String,
     channel: Option<String>,
+    held_because: Vec<String>,
 }
 
 impl Recorded {
-    fn new(outcome: Outcome, plugin: Option<&Plugin>, options: &PublishOptions, inspected: &Inspected) -> Self {
+    fn new(
+        outcome: Outcome,
+        plugin: Option<&Plugin>,
+        options: &PublishOptions,
+        inspected: &Inspected,
+        held_because: Vec<String>,
+    ) -> Self {
         let channel = channels::advanced_by(plugin, options.channel.as_deref(), &inspected.report.version);
         let sha256 = inspected.checksums.download.clone();
-        Self { outcome, state: VersionState::Released, sha256, channel: channel.map(Into::into) }
+        let (state, channel) =
+            if held_because.is_empty() { (VersionState::Released, channel) } else { (VersionState::Held, None) };
+        Self { outcome, state, sha256, channel: channel.map(Into::into), held_because }
     }
 }
 
@@ -179,7 +195,9 @@ async fn store(
         if let Some(existing) = record::existing(change.db(), plugin, inspected).await? {
             return Ok((existing, None));
         }
-        let recorded = Recorded::new(Outcome::Published, plugin, options, inspected);
+        let snapshot = change.snapshot();
+        let held_because = review::reasons_to_hold(change.db(), &snapshot, plugin, &inspected.active_parts).await?;
+        let recorded = Recorded::new(Outcome::Published, plugin, options, inspected, held_because);
         let new = record::NewVersion { inspected, objects: &objects, storage_key: &key, options, recorded: &recorded };
         let details = new.insert(&mut change, &publisher).await?;
         Ok((recorded, Some((change, details))))

@@ -15,6 +15,7 @@ use crate::{
         self, Options, Package,
         archive::canonical::{self, Checksums},
         paths,
+        prose::ActiveParts,
         report::Report,
         tree::{FileTree, Spool},
     },
@@ -29,6 +30,7 @@ const LONGEST_INLINE_PATH: usize = 170;
 
 pub struct Inspected {
     pub report: Report,
+    pub active_parts: ActiveParts,
     /// The author's files as the canonical tarball.
     pub archive: File,
     pub checksums: Checksums,
@@ -46,10 +48,10 @@ pub async fn inspect(registry: &Registry, upload: Arc<File>, options: Options) -
         let mut upload = &*upload;
         upload.rewind()?;
         let spool = Spool::new(tempfile::tempfile_in(&scratch)?);
-        let Package { source, served, report } = package::inspect(upload, spool, &options, &limits)?;
+        let Package { source, served, report, active_parts } = package::inspect(upload, spool, &options, &limits)?;
         let archive = tempfile::tempfile_in(&scratch)?;
         let checksums = canonical::write(&source, BufWriter::new(&archive))?;
-        Ok(Inspected { report, archive, checksums, served })
+        Ok(Inspected { report, active_parts, archive, checksums, served })
     })
     .await
 }

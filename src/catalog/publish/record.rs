@@ -36,14 +36,22 @@ pub async fn existing(
             version.number
         )
     })?;
-    let row = sqlx::query!("select content_sha256, archive_sha256 from versions where id = $1", version.id.0);
+    let row =
+        sqlx::query!("select content_sha256, archive_sha256, held_because from versions where id = $1", version.id.0);
     let row = row.fetch_one(db).await?;
     Code::VersionConflict.unless(row.content_sha256 == inspected.checksums.content, || {
         format!(
             "{name} {number} is published already, with other content, and a version never changes. Raise the version."
         )
     })?;
-    Ok(Some(Recorded { outcome: Outcome::Unchanged, state: version.state, sha256: row.archive_sha256, channel: None }))
+    let held_because = if version.state == VersionState::Held { row.held_because } else { Vec::new() };
+    Ok(Some(Recorded {
+        held_because,
+        outcome: Outcome::Unchanged,
+        state: version.state,
+        sha256: row.archive_sha256,
+        channel: None,
+    }))
 }
 
 /// The number that a mirrored upload takes, if not its own. Only the latest revision counts as the same,
@@ -76,14 +84,16 @@ impl NewVersion<'_> {
             Some(plugin) => plugin.id,
             None => self.create_plugin(change, publisher).await?,
         };
-        let id = sqlx::query_scalar!(
-            "insert into versions (
+        let dependencies: Vec<String> =
+            report.contents.needs_in(&change.snapshot().workspace.name).map(Into::into).collect();
+        let id = sqlx::query_scalar!( "insert into versions (
                  plugin_id, number, number_key, state, storage_key, content_sha256, archive_sha256, archive_size,
                  objects_size, tree_id, commit_id, served_files, served_bytes, can_inline, offered_to_codex,
                  offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by,
-                 icon, skill_count, category, runs_code
+                 icon, skill_count, category, runs_code, active_parts, held_because, asked_channel, list_tokens,
+                 list_tokens_bare, dependencies
              ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
-                       $23, $24, $25, $26)
+                       $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)
              returning id",
             plugin.0,
             report.version.to_string(),
@@ -110,7 +120,7 @@ impl NewVersion<'_> {
             report.contents.icon,
             report.contents.skills.len() as i32,
             report.about.category.as_deref().and_then(search::category_key),
-            report.powers.iter().any(Power::runs_code),
+            report.powers.iter().any(Power::runs_code), Json(&inspected.active_parts) as _, &recorded.held_because, options.channel, report.contents.list_tokens(true) as i32, report.contents.list_tokens(false) as i32, &dependencies,
         ).fetch_one(change.db()).await?;
         let workspace = change.snapshot().workspace.id;
         search::index(change.db(), workspace, VersionId(id), report).await?;
@@ -120,6 +130,7 @@ impl NewVersion<'_> {
         Ok(json!({
             "version": report.version,
             "sha256": recorded.sha256,
+            "state": recorded.state,
             "channel": recorded.channel,
             "origin": options.origin,
             "origin_commit": options.origin_commit,

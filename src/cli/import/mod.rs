@@ -19,7 +19,7 @@ use super::{
     publish::{self, Sharing},
 };
 use crate::{
-    access::model::STABLE,
+    access::model::{STABLE, VersionState},
     api::Problem,
     catalog::publish::{Outcome, Publication, PublishOptions},
     identity::workspaces::WorkspaceView,
@@ -162,13 +162,15 @@ impl Import {
 }
 
 impl Row {
-    fn of(Publication { outcome, report, channel, .. }: &Publication) -> Self {
+    fn of(Publication { outcome, report, channel, state, .. }: &Publication) -> Self {
         let limited = report.verdicts.named().into_iter().filter(|(_, verdict)| verdict.status != Loads::Works);
         let mut remarks: Vec<String> =
             limited.map(|(client, verdict)| format!("{} in {client}", verdict.status.in_words())).collect();
         let findings = report.findings.iter().filter(|finding| finding.severity < Severity::Note).count();
         remarks.extend((findings > 0).then(|| count(findings, "finding")));
-        if *outcome != Outcome::Unchanged && channel.is_none() {
+        if *state != VersionState::Released {
+            remarks.push(wire_name(state));
+        } else if *outcome != Outcome::Unchanged && channel.is_none() {
             remarks.push("stable stays on a higher version".into());
         }
         let status = if *outcome == Outcome::Unchanged { Status::Unchanged } else { Status::Published };

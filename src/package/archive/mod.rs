@@ -50,7 +50,7 @@ pub fn unpack(mut archive: impl Read + Seek, spool: Spool, limits: &Limits) -> R
         [0x1f, 0x8b, ..] => tarball::read(MultiGzDecoder::new(archive), &mut collector)?,
         [b'P', b'K', ..] => zipfile::read(archive, &mut collector)?,
         [b'-', b'-', ..] if head.windows(9).any(|word| word == b"form-data") => return Err(Reason::InvalidArchive.because("The upload is a form, not an archive. With curl, use --data-binary @FILE instead of -F.").into()),
-        _ => return Err(Reason::InvalidArchive.because("The upload is not a .tar.gz, .tar or .zip archive. Pack the plugin in one of these formats, and send it with curl --data-binary @FILE.").into()),
+        _ => return Err(Reason::InvalidArchive.because("The upload is not a .tar.gz, .tar or .zip archive. Pack the plugin's folder in one of these formats. With curl, send it as --data-binary @FILE.").into()),
     }
 
     let unpacked = links::into_copies(&root::unwrap(collector.finish()), spool, limits)?;

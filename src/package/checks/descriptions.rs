@@ -81,7 +81,7 @@ pub(super) fn check(source: &Source, findings: &mut Vec<Finding>) {
     }
 }
 
-fn telling_words(description: &str) -> BTreeSet<String> {
+pub fn telling_words(description: &str) -> BTreeSet<String> {
     let words = description.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
     words
         .filter(|word| !word.is_empty() && !FILLER.contains(&word.as_str()))

@@ -3,7 +3,7 @@
 
 mod commands;
 pub mod credentials;
-mod descriptions;
+pub mod descriptions;
 mod text;
 
 use std::{collections::HashSet, io};
@@ -15,7 +15,7 @@ use super::{
     tree::{FileTree, MAX_TEXT},
 };
 
-pub fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io::Result<()> {
+pub(super) fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io::Result<()> {
     descriptions::check(source, findings);
     commands::check(source, files, findings);
     check_manifest(source, files, findings);

@@ -66,6 +66,7 @@ codes! {
         RelativePath "relative_path" Warning "Write ${CLAUDE_PLUGIN_ROOT}/ before it.",
     MisplacedPart "misplaced_part" Warning "Move it to where clients look, or name it in the manifest.",
     ManifestsDisagree "manifests_disagree" Warning "Make them agree, or keep one manifest: the others are generated.",
+        MissingDependency "missing_dependency" Warning "Publish that plugin too, and share both with the same people.",
     SharedServerName "shared_server_name" Note "Rename the server if people will install both plugins.",
     SkillNameMismatch "skill_name_mismatch" Note "Make `name` equal to the folder's name.",
     ReservedName "reserved_name" Note "Name the plugin for what it does.",

@@ -98,6 +98,14 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// Its dependencies in this marketplace.
+    pub fn needs_in<'a>(&'a self, marketplace: &'a str) -> impl Iterator<Item = &'a str> {
+        self.dependencies.iter().filter_map(move |needed| match needed.split_once('@') {
+            Some((name, elsewhere)) => (elsewhere == marketplace).then_some(name),
+            None => Some(needed),
+        })
+    }
+
     pub fn list_tokens(&self, with_descriptions: bool) -> u64 {
         self.skills.iter().map(|skill| if with_descriptions { skill.list_tokens } else { skill.list_tokens_bare }).sum()
     }

@@ -6,12 +6,12 @@ use axum::{
     extract::{Query, RawQuery},
     response::Response,
 };
-use chrono::SecondsFormat;
 use futures::{StreamExt, stream};
 
 use crate::{
     audit::{self, AuditEntry, AuditFilter},
     platform::{
+        csv,
         error::{Code, Error, Result},
         paging::{MAX_SIZE, Page, Paging},
     },
@@ -55,16 +55,15 @@ pub async fn export(visit: Visit, RawQuery(query): RawQuery) -> Result<Response>
             page.await.map(|page| Some((lines(page.items), page.next)))
         }
     });
-    let start = [export::head(["id", "time", "actor", "token", "action", "subject", "details"]), lines(first.items)];
+    let start = [csv::head(["id", "time", "actor", "token", "action", "subject", "details"]), lines(first.items)];
     Ok(export::download(&name, Body::from_stream(stream::iter(start.map(Ok)).chain(rest))))
 }
 
 fn lines(entries: Vec<AuditEntry>) -> Vec<u8> {
-    export::lines(entries.into_iter().map(|entry| {
-        let (time, token) =
-            (entry.at.to_rfc3339_opts(SecondsFormat::Millis, true), entry.token_id.map(|id| id.to_string()));
+    csv::lines(entries.into_iter().map(|entry| {
+        let (time, token) = (csv::time(Some(entry.at)), csv::optional(entry.token_id));
         let details = entry.details.to_string();
-        [entry.id.to_string(), time, entry.actor, token.unwrap_or_default(), entry.action, entry.subject, details]
+        [entry.id.to_string(), time, entry.actor, token, entry.action, entry.subject, details]
     }))
 }
 

@@ -96,8 +96,14 @@ pub async fn rename(Path((_, name)): GroupPath, form: Form) -> Result<Response> 
 
 pub async fn add(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
     form.caller().as_admin()?;
-    let emails: Vec<&str> =
-        form.fields.text("emails").split([',', ';', ' ']).filter(|email| !email.is_empty()).collect();
+    let emails: Vec<&str> = form
+        .fields
+        .text("emails")
+        .split([',', ';'])
+        .map(bare_address)
+        .filter(|email| !email.is_empty())
+        .flat_map(str::split_whitespace)
+        .collect();
     let added = groups::add_members(form.visit.snapshots(), form.caller(), &name, &emails).await;
     form.finish(&page_of(&name), added.map(|added| format!("Added {}.", count(added, "member")))).await
 }
@@ -117,6 +123,11 @@ pub async fn delete(Path((_, name)): GroupPath, form: Form) -> Result<Response> 
         .because("Its grants, and its place among maintainers, go with it. This cannot be undone.");
     let deleted = groups::delete(form.visit.snapshots(), &caller, &name).await;
     form.ask(&caller, question, LIST, deleted.map(|_| format!("The group {name} is deleted."))).await
+}
+
+/// Of `Ada <ada@example.com>`.
+fn bare_address(written: &str) -> &str {
+    written.rsplit('<').next().unwrap_or(written).trim().trim_end_matches('>')
 }
 
 fn page_of(name: &str) -> String {

@@ -87,10 +87,20 @@ pub async fn save(form: Form) -> Result<Response> {
     let (before, after) = (cells("was"), cells("is"));
     let (give, take) = (&after - &before, &before - &after);
     let caller = form.cautious_caller_if(before != after);
+    let listed = |verb: &str, cells: &BTreeSet<(&str, &str)>| {
+        let cells: Vec<String> = cells.iter().map(|(plugin, audience)| format!("{plugin} ({audience})")).collect();
+        if cells.is_empty() { String::new() } else { format!("{verb}: {}. ", cells.join(", ")) }
+    };
     let summary = format!("{} made, {} taken back", count(give.len(), "grant"), take.len());
     let question = Question { is_destructive: !take.is_empty(), ..Question::new("Save these changes?", "Save") };
     let edited = grants::edit(form.visit.snapshots(), &caller, &give, &take).await;
     let view = form.visit.here.split_once('?').map(|(_, query)| format!("?{query}")).unwrap_or_default();
     let outcome = edited.map(|()| format!("Saved: {summary}."));
-    form.ask(&caller, question.because(format!("{summary}.")), &format!("/admin/access{view}"), outcome).await
+    form.ask(
+        &caller,
+        question.because(listed("Share", &give) + &listed("Take back", &take)),
+        &format!("/admin/access{view}"),
+        outcome,
+    )
+    .await
 }

@@ -90,7 +90,7 @@ pub async fn link(Path((_, email)): Path<(String, String)>, form: Form) -> Resul
     let link = invitations::link_for(visit.snapshots(), &visit.registry().public_url, form.caller(), &email).await?;
     show(&Links {
         frame: Frame::quiet(visit, "Link to send"),
-        invited: Invited { links: vec![link], present: Vec::new() },
+        invited: Invited { links: vec![link], ..Invited::default() },
     })
 }
 
@@ -144,12 +144,15 @@ pub async fn update(Path((_, email)): Path<(String, String)>, form: Form) -> Res
         role: fields.choice("role")?,
         active: fields.optional("active").map(|active| active == "true"),
     };
-    let lower_role = update.role.filter(|&role| role < before.role);
-    let caller = form.cautious_caller_if(lower_role.is_some() || update.active == Some(false));
-    let question = match lower_role {
-        Some(role) => Question::destructive(format!("Make {} a {}?", before.email, wire_name(role)), "Change the role"),
+    let new_role = update.role.filter(|&role| role != before.role);
+    let caller = form.cautious_caller_if(new_role.is_some() || update.active == Some(false));
+    let question = match new_role {
+        Some(role) => {
+            Question::destructive(format!("Give {} the role {}?", before.email, wire_name(role)), "Change the role")
+                .because(format!("Their role now is {}.", wire_name(before.role)))
+        }
         None => Question::destructive(format!("Deactivate {}?", before.email), "Deactivate")
-            .because("They are signed out, and their tokens stop working. You can reactivate them later."),
+            .because("They are signed out, and their tokens stop working. Another admin can reactivate them."),
     };
     let updated = members::update(form.visit.snapshots(), &caller, &email, update).await;
     let is_done = updated.as_ref().ok().filter(|_| !caller.is_rehearsing());
@@ -160,7 +163,7 @@ pub async fn update(Path((_, email)): Path<(String, String)>, form: Form) -> Res
         _ => page_of(&is_done.unwrap_or(&before).email),
     };
     let outcome = updated.map(|after| match after.active {
-        true => format!("{} has the role {}.", after.email, wire_name(after.role)),
+        true => format!("Saved. {} has the role {}.", after.email, wire_name(after.role)),
         false => format!("{} is deactivated. Their plugins go at their next sync.", after.email),
     });
     form.ask(&caller, question, &back, outcome).await

@@ -1,7 +1,10 @@
 //! The admin console.
 
 pub mod audit;
+pub mod collections;
 pub mod groups;
+pub mod machines;
 pub mod matrix;
 pub mod members;
+pub mod review;
 pub mod settings;

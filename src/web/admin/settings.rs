@@ -4,9 +4,11 @@ use askama::Template;
 use axum::response::Response;
 
 use crate::{
+    access::settings::{ReviewPolicy, SkillBudget},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
     platform::error::Result,
     web::{
+        filters,
         form::{Form, Question},
         frame::{Frame, show},
         visit::Visit,
@@ -30,7 +32,12 @@ pub async fn save(form: Form) -> Result<Response> {
     form.caller().as_admin()?;
     let (before, fields) = (&form.caller().snapshot.workspace, &form.fields);
     let (public_sharing, force_remove) = (fields.is_checked("public_sharing"), fields.is_checked("force_remove"));
+    let review = fields.choice("review")?.unwrap_or(before.review);
     let warnings = [
+        (
+            before.review != ReviewPolicy::Off && review == ReviewPolicy::Off,
+            "New versions will go out unreviewed. Those that are held stay held.",
+        ),
         (before.public_sharing && !public_sharing, "Whoever gets a plugin only because it is public loses it."),
         (!before.public_sharing && public_sharing, "Every grant to the public counts again."),
         (!before.force_remove && force_remove, "Claude Code will delete the data of each plugin that leaves a feed."),
@@ -41,6 +48,10 @@ pub async fn save(form: Form) -> Result<Response> {
         display_name: Some(fields.text("display_name").into()),
         public_sharing: Some(public_sharing),
         force_remove_deleted_plugins: Some(force_remove),
+        review: Some(review),
+        skill_budget: fields
+            .choice("basis")?
+            .map(|basis| SkillBudget { basis, size: fields.text("size").parse().unwrap_or(0) }),
     };
     let updated = workspaces::update(form.visit.registry(), &caller, update).await;
     let question = Question::destructive("Change the settings?", "Save").because(warnings.join(" "));

@@ -129,11 +129,11 @@ pub async fn raw(visit: Visit, Path(at): Path<Address>) -> Result<Response> {
 }
 
 pub async fn archive(visit: Visit, Path(at): Path<Address>) -> Result<Archive> {
-    stored::archive(visit.registry(), &visit.caller, &at.name, at.version.as_deref().unwrap_or_default()).await
+    stored::archive(visit.registry(), &visit.caller, &at.name, at.number()).await
 }
 
 async fn open(visit: &Visit, at: &Address) -> Result<Files> {
-    Files::open(visit.registry(), &visit.caller, &at.name, at.version.as_deref().unwrap_or_default()).await
+    Files::open(visit.registry(), &visit.caller, &at.name, at.number()).await
 }
 
 pub(super) fn image_type(path: &str) -> Option<&'static str> {

@@ -2,7 +2,11 @@
 
 pub mod files;
 pub mod overview;
+pub mod recall;
+pub mod review;
+pub mod rollout;
 pub mod share;
+pub mod usage;
 pub mod versions;
 
 use serde::Deserialize;
@@ -20,6 +24,21 @@ pub struct Address {
     version: Option<String>,
     #[serde(default)]
     path: String,
+}
+
+impl Address {
+    fn number(&self) -> &str {
+        self.version.as_deref().unwrap_or_default()
+    }
+
+    /// A path below the workspace.
+    fn of_version(&self, rest: &str) -> String {
+        format!("/plugins/{}/versions/{}{rest}", self.name, escaped(self.number()))
+    }
+
+    fn of_versions(&self) -> String {
+        format!("/plugins/{}/versions", self.name)
+    }
 }
 
 pub struct Head {

@@ -30,6 +30,17 @@ impl Overview {
         url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
     }
 
+    /// A client finds a newly shared plugin only in a fresh copy of the feed.
+    fn install(&self, client: &str, refresh: &str, install: &str) -> String {
+        let (name, workspace) = (&self.head.plugin.summary.name, &self.frame.workspace);
+        let feed = if self.frame.me.is_some() {
+            format!("{refresh} {workspace}")
+        } else {
+            format!("add {}", self.public_feed)
+        };
+        format!("{client} plugin marketplace {feed}\n{client} plugin {install} {name}@{workspace}")
+    }
+
     /// Empty where the files are not served.
     fn files_url(&self) -> String {
         if self.head.may_download { format!("{}/files", self.head.version_url) } else { String::new() }

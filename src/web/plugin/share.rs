@@ -9,20 +9,17 @@ use serde::Deserialize;
 
 use super::{Address, Head};
 use crate::{
-    access::{
-        Caller,
-        model::{STABLE, VersionState},
-    },
+    access::model::{STABLE, VersionState},
     platform::error::Result,
     sharing::{
-        grants::{self, GrantTerms, GrantView},
+        grants::{self, GrantView},
         maintainers,
         recipients::{self, Share},
     },
     web::{
-        audiences::{Among, Suggestions, audience},
+        audiences::{Among, Suggestions, audience, sharing_question, terms},
         filters,
-        form::{Fields, Form, Question},
+        form::{Form, Question},
         frame::{Frame, show},
         pager::{ListQuery, Pager},
         visit::Visit,
@@ -80,7 +77,8 @@ pub async fn page(
     Query(list): Query<ListQuery>,
     Query(editing): Query<Editing>,
 ) -> Result<Response> {
-    let (grants, head) = (grants::list(&visit.caller, &name)?, Head::load(&visit, &name, None, "share").await?);
+    let (grants, head) =
+        (grants::with_collections(&visit.caller, &name)?, Head::load(&visit, &name, None, "share").await?);
     let followed = grants.iter().filter_map(|grant| grant.channel.as_ref()).chain(head.plugin.channels.keys());
     let mut channels: Vec<String> = followed.map(String::as_str).chain([STABLE, "beta"]).map(Into::into).collect();
     channels.sort_by_key(|channel| (channel != STABLE, channel.clone()));
@@ -91,7 +89,11 @@ pub async fn page(
     });
     show(&Sharing {
         frame: Frame::new(&visit, format!("Share · {name}")).await?,
-        draft: grants.iter().find(|grant| grant.audience == editing.edit).map(Draft::of).unwrap_or_default(),
+        draft: grants
+            .iter()
+            .find(|grant| grant.audience == editing.edit && grant.collection.is_none())
+            .map(Draft::of)
+            .unwrap_or_default(),
         suggestions: Suggestions::of(&visit.caller, &ListQuery::default(), Among::Audiences),
         query: list.q,
         head,
@@ -104,31 +106,12 @@ pub async fn page(
 pub async fn grant(Path(Address { name, .. }): Path<Address>, form: Form) -> Result<Response> {
     let standing = grants::list(form.caller(), &name)?;
     let (caller, audience) = (form.cautious_caller(), audience(form.caller(), form.fields.text("audience")));
-    let granted = async {
-        let terms = terms(&form.fields, standing.iter().find(|grant| grant.audience == audience))?;
-        grants::put(form.visit.snapshots(), &caller, &name, &audience, terms).await
-    };
-    let outcome = granted.await.map(|grant| grant.in_words());
-    let mut question = Question::new(format!("Share {name} with {audience}?"), "Share");
-    if audience == "public" {
-        question = question
-            .because("Anyone who can reach this server will be able to read and install it, without signing in.");
-    }
-    form.ask(&caller, question, &format!("/plugins/{name}/share"), outcome).await
-}
-
-pub fn terms(fields: &Fields, standing: Option<&GrantView>) -> Result<GrantTerms> {
-    let (target, day) = (fields.text("target"), fields.day("expires")?);
-    // The form shows only the day of an expiry, so a day left alone keeps its time.
-    let kept = standing
-        .and_then(|grant| grant.expires_at)
-        .filter(|end| day.is_some_and(|day| day.date_naive() == end.date_naive()));
-    Ok(GrantTerms {
-        channel: target.strip_prefix("channel:").map(Into::into),
-        version: target.strip_prefix("version:").map(Into::into),
-        default: Some(fields.is_checked("default")),
-        expires_at: kept.or(day),
-    })
+    let standing = standing.iter().find(|grant| grant.audience == audience);
+    let granted =
+        async { grants::put(form.visit.snapshots(), &caller, &name, &audience, terms(&form.fields, standing)?).await };
+    let granted = granted.await;
+    let question = sharing_question(&name, &audience, standing, &granted);
+    form.ask(&caller, question, &format!("/plugins/{name}/share"), granted.map(|grant| grant.in_words())).await
 }
 
 pub async fn take_back(Path(Address { name, .. }): Path<Address>, form: Form) -> Result<Response> {
@@ -154,15 +137,8 @@ pub async fn remove_maintainer(Path(Address { name, .. }): Path<Address>, form: 
         .because("They can then neither publish nor share it.");
     let removed = maintainers::set(form.visit.snapshots(), &caller, &name, who, false).await;
     // Someone who steps down may no longer see the plugin.
-    let still_manages = caller.is_rehearsing() || removed.is_err() || form.visit.manages_now(&name).await?;
+    let still_manages =
+        caller.is_rehearsing() || caller.afterwards().is_none_or(|now| now.managed_plugin(&name).is_ok());
     let back = if still_manages { format!("/plugins/{name}/share") } else { String::new() };
     form.ask(&caller, question, &back, removed.map(|_| format!("{who} no longer maintains {name}."))).await
-}
-
-impl Visit {
-    async fn manages_now(&self, name: &str) -> Result<bool> {
-        let now = self.snapshots().get(self.workspace()).await?.zip(self.caller.member());
-        let caller = now.and_then(|(snapshot, member)| Caller::signed_in(snapshot, member.id));
-        Ok(caller.is_some_and(|caller| caller.managed_plugin(name).is_ok()))
-    }
 }

@@ -9,15 +9,12 @@ use serde::Deserialize;
 
 use super::{Address, Head};
 use crate::{
-    access::model::VersionState,
-    catalog::{
-        channels::{self, ChannelTarget},
-        diff::{self, Diff, DiffOptions, Omission},
-    },
+    access::model::{Plugin, STABLE, Target, VersionState},
+    catalog::diff::{self, Diff, DiffOptions, Omission},
+    package::version::VersionNumber,
     platform::error::Result,
     web::{
         filters,
-        form::{Form, Question},
         frame::{Frame, show},
         visit::Visit,
     },
@@ -28,11 +25,46 @@ use crate::{
 struct Versions {
     frame: Frame,
     head: Head,
+    /// For a maintainer.
+    channels: Vec<Channel>,
+}
+
+impl Versions {
+    /// The deprecation's message and successor, as its form shows them.
+    fn notice(&self) -> (&str, &str) {
+        let notice = self.head.plugin.summary.deprecation.as_ref();
+        notice.map_or(("", ""), |notice| (&notice.message, notice.successor.as_ref().map_or("", |name| name.as_str())))
+    }
+}
+
+struct Channel {
+    name: String,
+    version: VersionNumber,
+    /// Where a rollback would go.
+    before: Option<VersionNumber>,
+    may_promote: bool,
+    followers: Vec<String>,
+}
+
+fn channels(visit: &Visit, plugin: &Plugin) -> Vec<Channel> {
+    let channels = plugin.channels.keys().filter_map(|name| {
+        let version = plugin.on_channel(name)?.number.clone();
+        let followers = plugin.grants.iter().filter(|grant| grant.target == Target::Channel(name.clone()));
+        Some(Channel {
+            name: name.clone(),
+            before: plugin.before_on_channel(name).map(|before| before.number.clone()),
+            may_promote: plugin.on_channel(STABLE).is_none_or(|stable| stable.number < version),
+            followers: followers.map(|grant| visit.caller.snapshot.audience_name(grant.audience)).collect(),
+            version,
+        })
+    });
+    channels.collect()
 }
 
 pub async fn page(visit: Visit, Path(at): Path<Address>) -> Result<Response> {
     let head = Head::load(&visit, &at.name, None, "versions").await?;
-    show(&Versions { frame: Frame::new(&visit, format!("Versions · {}", at.name)).await?, head })
+    let channels = visit.caller.managed_plugin(&at.name).map(|plugin| channels(&visit, plugin)).unwrap_or_default();
+    show(&Versions { frame: Frame::new(&visit, format!("Versions · {}", at.name)).await?, head, channels })
 }
 
 #[derive(Deserialize)]
@@ -65,14 +97,4 @@ pub async fn diff(
     let number = head.version.report.version.to_string();
     let diff = diff::between(visit.registry(), &visit.caller, &at.name, &number, &options).await?;
     show(&Comparison { frame: Frame::new(&visit, format!("Changes · {}", at.name)).await?, head, diff })
-}
-
-pub async fn move_channel(Path(Address { name, .. }): Path<Address>, form: Form) -> Result<Response> {
-    form.caller().as_maintainer(&name)?;
-    let (caller, channel, version) = (form.cautious_caller(), form.fields.text("channel"), form.fields.text("version"));
-    let question = Question::new(format!("Point {channel} at {name} {version}?"), "Move the channel");
-    let moved =
-        channels::set(form.visit.snapshots(), &caller, &name, channel, ChannelTarget { version: version.into() });
-    let outcome = moved.await.map(|moved| format!("The {channel} channel gives {}.", moved.version));
-    form.ask(&caller, question, &format!("/plugins/{name}/versions"), outcome).await
 }

@@ -10,7 +10,7 @@ use std::{
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Home, Ran, column, model, run};
+use super::{Actor, Home, Ran, Server, column, model, run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Client {
@@ -81,6 +81,15 @@ impl Client {
     pub fn install(self, home: &Home, plugin: &str) {
         let verb = if self == Self::Claude { "install" } else { "add" };
         self.run(home, &["plugin", verb, &format!("{plugin}@acme")]).ok();
+    }
+
+    /// A new machine of the member's, with the plugin installed.
+    #[track_caller]
+    pub fn installed_by(self, member: &Actor, server: &Server, plugin: &str) -> Home {
+        let home = Home::of(member);
+        self.add_marketplace(&home, &server.feed_url());
+        self.install(&home, plugin);
+        home
     }
 
     /// Takes the current feed. Claude Code keeps its installed versions until [`Self::update`].

@@ -4,6 +4,7 @@ use std::{
     env,
     ffi::OsStr,
     fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::Arc,
@@ -12,7 +13,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Actor, Ran, run};
+use super::{Actor, Client, Ran, run};
 
 pub struct Home(Arc<TempDir>);
 
@@ -61,6 +62,17 @@ impl Home {
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0");
         command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").env("CLAUDE_CODE_SYNC_PLUGIN_INSTALL", "1");
         command
+    }
+
+    /// Runs a script as its user would, with both clients on the PATH.
+    pub fn paste(&self, shell: &str, script: &str) -> Ran {
+        let bin = self.path().join("bin");
+        if fs::create_dir(&bin).is_ok() {
+            symlink(Client::Codex.program(), bin.join("codex")).unwrap();
+            symlink(Client::Claude.program(), bin.join("claude")).unwrap();
+        }
+        let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
+        run(self.command(shell).env("PATH", path).args(["-c", script]))
     }
 
     pub fn git(&self, arguments: &[&str]) -> Ran {

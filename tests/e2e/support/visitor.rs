@@ -107,6 +107,12 @@ impl Visitor {
         send(request.body([head.as_bytes(), archive, b"\r\n--cut--\r\n"].concat()))
     }
 
+    /// Returns the path of its report.
+    #[track_caller]
+    pub fn stage(&self, archive: &[u8]) -> String {
+        self.upload(archive).location().strip_prefix(&self.base).unwrap().into()
+    }
+
     /// An invitation or reset link, for an admin.
     #[track_caller]
     pub fn link_for(&self, email: &str) -> String {

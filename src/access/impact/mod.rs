@@ -1,0 +1,122 @@
+//! Whom a change would move, and from which version to which.
+//!
+//! The real operation is run and then rolled back, so a preview cannot differ from what it previews.
+
+mod warnings;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    Caller,
+    model::{Member, Plugin, Role, Snapshot},
+    resolver::Resolver,
+};
+use crate::{
+    package::{name::PluginName, version::VersionNumber},
+    platform::error::Result,
+};
+
+const MOST_NAMED: usize = 20;
+
+/// Looks on while a caller makes one change.
+#[derive(Clone)]
+pub(super) struct Watch {
+    pub is_rehearsal: bool,
+    /// The workspace before and after.
+    states: Arc<OnceLock<[Arc<Snapshot>; 2]>>,
+}
+
+impl Watch {
+    pub(super) fn keep(&self, before: Arc<Snapshot>, after: Arc<Snapshot>) {
+        let _ = self.states.set([before, after]);
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Impact {
+    /// How many members get something else than before.
+    pub members: usize,
+    pub moves: Vec<Move>,
+    /// Of dependencies that someone would lack, and of defaults that overfill Codex's skill list.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Move {
+    pub plugin: PluginName,
+    /// Null for those who did not get the plugin.
+    pub from: Option<VersionNumber>,
+    /// Null for those who lose it.
+    pub to: Option<VersionNumber>,
+    pub members: usize,
+    /// The first 20 of them; none for a guest.
+    pub names: Vec<String>,
+    /// Whether the public feed moves so too.
+    pub public: bool,
+}
+
+impl Caller {
+    /// The same caller, whose change has an [`Impact`] afterwards. A rehearsed change is rolled back.
+    pub fn watched(self, is_rehearsal: bool) -> Self {
+        Self { watch: Some(Watch { is_rehearsal, states: Arc::default() }), ..self }
+    }
+
+    pub fn is_rehearsing(&self) -> bool {
+        self.watch.as_ref().is_some_and(|watch| watch.is_rehearsal)
+    }
+
+    /// Of a watched caller's change.
+    pub async fn impact(&self) -> Result<Impact> {
+        let Some([before, after]) = self.watch.as_ref().and_then(|watch| watch.states.get().cloned()) else {
+            return Ok(Impact::default());
+        };
+        let caller = self.clone();
+        Ok(tokio::task::spawn_blocking(move || between(&before, &after, &caller)).await?)
+    }
+
+    /// The caller as the workspace stands after their watched change.
+    pub fn afterwards(&self) -> Option<Self> {
+        let [_, after] = self.watch.as_ref()?.states.get()?;
+        Self::signed_in(after.clone(), self.member()?.id)
+    }
+}
+
+fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
+    let is_sweeping = before.workspace.public_sharing != after.workspace.public_sharing;
+    let all: Vec<(&Plugin, &Plugin)> =
+        before.plugins.iter().filter_map(|(name, old)| Some((&**old, &**after.plugins.get(name)?))).collect();
+    let changed: Vec<_> = all.iter().copied().filter(|(old, new)| is_sweeping || old != new).collect();
+    let members = before.members.values().map(|old| (Some(&**old), after.members.get(&old.id).map(|new| &**new)));
+
+    let (mut moves, mut moved) = (BTreeMap::new(), 0);
+    for (old_self, new_self) in members.chain([(None, None)]) {
+        let gets = |snapshot, member: Option<&Member>, plugin: &Plugin| {
+            Resolver::new(snapshot, member, caller.now).choice(plugin).map(|choice| choice.version.number.clone())
+        };
+        let mut has_moved = false;
+        for &(old, new) in if old_self == new_self { &changed } else { &all } {
+            let (from, to) = (gets(before, old_self, old), gets(after, new_self, new));
+            if from == to {
+                continue;
+            }
+            let fresh = Move { plugin: old.name.clone(), from, to, members: 0, names: Vec::new(), public: false };
+            let step = moves.entry((&old.name, fresh.from.clone(), fresh.to.clone())).or_insert(fresh);
+            let Some(member) = old_self else {
+                step.public = true;
+                continue;
+            };
+            (has_moved, step.members) = (true, step.members + 1);
+            if step.names.len() < MOST_NAMED && caller.has_role(Role::Member) {
+                step.names.push(member.email.clone());
+            }
+        }
+        moved += usize::from(has_moved);
+    }
+    Impact { members: moved, moves: moves.into_values().collect(), warnings: warnings::between(before, after, caller) }
+}

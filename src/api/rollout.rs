@@ -1,0 +1,171 @@
+//! Moving channels, reviewing, and taking versions back.
+
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    App, Removal,
+    extract::JsonBody,
+    preview::{Answer, Changed, Preview, Watched, answer},
+};
+use crate::{
+    access::{Caller, model::Deprecation},
+    catalog::{
+        channels::{self, ChannelMove, ChannelTarget},
+        lifecycle::{self, Decision, Recall, StateChange},
+        review::{self, Waiting},
+    },
+    platform::{error::Result, paging::Page},
+    usage::exposure::{self, Exposure},
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(set_channel))
+        .routes(routes!(roll_back))
+        .routes(routes!(list_reviews))
+        .routes(routes!(approve))
+        .routes(routes!(reject))
+        .routes(routes!(yank, unyank))
+        .routes(routes!(recall, show_exposure))
+        .routes(routes!(end_withdrawal))
+        .routes(routes!(deprecate, undeprecate))
+}
+
+/// Point a channel at a version, as to promote one
+#[utoipa::path(put, path = "/plugins/{name}/channels/{channel}", tag = "rollout", params(Preview),
+    request_body = ChannelTarget, responses((status = OK, body = Changed<ChannelMove>)))]
+async fn set_channel(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, channel)): Path<(String, String, String)>,
+    JsonBody(target): JsonBody<ChannelTarget>,
+) -> Answer<ChannelMove> {
+    answer(&caller, channels::set(&app.registry.snapshots, &caller, &name, &channel, target).await?).await
+}
+
+/// Take a channel back to the lower version that it had before
+#[utoipa::path(post, path = "/plugins/{name}/channels/{channel}/rollback", tag = "rollout", params(Preview),
+    responses((status = OK, body = Changed<ChannelMove>)))]
+async fn roll_back(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, channel)): Path<(String, String, String)>,
+) -> Answer<ChannelMove> {
+    answer(&caller, channels::roll_back(&app.registry.snapshots, &caller, &name, &channel).await?).await
+}
+
+/// The versions that wait for an admin, oldest first
+#[utoipa::path(get, path = "/reviews", tag = "review", responses((status = OK, body = Page<Waiting>)))]
+async fn list_reviews(State(app): State<App>, caller: Caller) -> Result<Json<Page<Waiting>>> {
+    review::queue(&app.registry.db, &caller).await.map(Page::whole).map(Json)
+}
+
+/// Release a held version
+#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/approve", tag = "review", params(Preview),
+    request_body = Option<Decision>, responses((status = OK, body = Changed<StateChange>)))]
+async fn approve(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<StateChange> {
+    answer(&caller, review::approve(&app.registry.snapshots, &caller, &name, &version, decision).await?).await
+}
+
+/// Turn a held version down
+#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/reject", tag = "review", params(Preview),
+    request_body = Decision, responses((status = OK, body = Changed<StateChange>)))]
+async fn reject(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<StateChange> {
+    answer(&caller, review::reject(&app.registry.snapshots, &caller, &name, &version, decision).await?).await
+}
+
+/// Take a version off its channels; pins keep it
+#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/yank", tag = "rollout", params(Preview),
+    request_body = Option<Decision>, responses((status = OK, body = Changed<StateChange>)))]
+async fn yank(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<StateChange> {
+    answer(&caller, lifecycle::yank(&app.registry.snapshots, &caller, &name, &version, decision).await?).await
+}
+
+/// Put a yanked version back
+#[utoipa::path(delete, path = "/plugins/{name}/versions/{version}/yank", tag = "rollout", params(Preview),
+    responses((status = OK, body = Changed<StateChange>)))]
+async fn unyank(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+) -> Answer<StateChange> {
+    answer(&caller, lifecycle::unyank(&app.registry.snapshots, &caller, &name, &version).await?).await
+}
+
+/// Take a version from everyone, for good
+#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/recall", tag = "rollout", params(Preview),
+    request_body = Recall, responses((status = OK, body = Changed<StateChange>)))]
+async fn recall(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+    JsonBody(recall): JsonBody<Recall>,
+) -> Answer<StateChange> {
+    answer(&caller, lifecycle::recall(&app.registry.snapshots, &caller, &name, &version, recall).await?).await
+}
+
+/// Everyone who was ever sent the version, and who has fetched a feed without it
+#[utoipa::path(get, path = "/plugins/{name}/versions/{version}/recall", tag = "rollout",
+    responses((status = OK, body = Exposure)))]
+async fn show_exposure(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name, version)): Path<(String, String, String)>,
+) -> Result<Json<Exposure>> {
+    exposure::of(&app.registry.snapshots, &caller, &name, &version).await.map(Json)
+}
+
+/// End a withdrawal without a new version
+#[utoipa::path(delete, path = "/plugins/{name}/withdrawal", tag = "rollout", params(Preview),
+    responses((status = OK, body = Changed<Removal>)))]
+async fn end_withdrawal(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name)): Path<(String, String)>,
+) -> Answer<Removal> {
+    answer(&caller, Removal { removed: lifecycle::restore(&app.registry.snapshots, &caller, &name).await? }).await
+}
+
+/// Tell everyone who gets a plugin that it is deprecated
+#[utoipa::path(put, path = "/plugins/{name}/deprecation", tag = "rollout", params(Preview),
+    request_body = Deprecation, responses((status = OK, body = Changed<Deprecation>)))]
+async fn deprecate(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name)): Path<(String, String)>,
+    JsonBody(notice): JsonBody<Deprecation>,
+) -> Answer<Deprecation> {
+    lifecycle::deprecate(&app.registry.snapshots, &caller, &name, Some(&notice)).await?;
+    answer(&caller, notice).await
+}
+
+/// Take that notice away
+#[utoipa::path(delete, path = "/plugins/{name}/deprecation", tag = "rollout", params(Preview),
+    responses((status = OK, body = Changed<Removal>)))]
+async fn undeprecate(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name)): Path<(String, String)>,
+) -> Answer<Removal> {
+    answer(&caller, Removal { removed: lifecycle::deprecate(&app.registry.snapshots, &caller, &name, None).await? })
+        .await
+}

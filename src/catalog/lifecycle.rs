@@ -1,0 +1,212 @@
+//! Taking back what was released: yank, recall, withdraw, deprecate.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::{
+    access::{
+        Caller, Change, Event, Snapshots,
+        model::{Deprecation, Plugin, Version, VersionState},
+    },
+    package::{report::wire_name, version::VersionNumber},
+    platform::{
+        error::{Code, Result},
+        input,
+    },
+};
+
+const LONGEST_REASON: usize = 1000;
+/// It goes before the description in every feed.
+const LONGEST_DEPRECATION: usize = 200;
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Decision {
+    /// Needed to reject.
+    pub reason: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recall {
+    #[schema(required)]
+    pub reason: String,
+    /// Give the plugin to nobody until a later version reaches `stable`. Needs an admin.
+    pub withdraw: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct StateChange {
+    pub version: VersionNumber,
+    pub state: VersionState,
+    pub reason: Option<String>,
+    /// The channel that an approval moved.
+    pub channel: Option<String>,
+}
+
+impl StateChange {
+    pub fn in_words(&self, plugin: &str) -> String {
+        let channel = self.channel.as_ref().map(|channel| format!(", and on {channel}")).unwrap_or_default();
+        format!("{plugin} {} is {}{channel}.", self.version, wire_name(self.state))
+    }
+}
+
+impl Decision {
+    pub(super) fn reason(&self) -> Result<&str> {
+        input::label("reason", self.reason.as_deref().unwrap_or(""), LONGEST_REASON)
+    }
+
+    pub(super) fn optional_reason(&self) -> Result<Option<&str>> {
+        self.reason.as_ref().filter(|reason| !reason.trim().is_empty()).map(|_| self.reason()).transpose()
+    }
+}
+
+/// Channels pass over it; pins keep it.
+pub async fn yank(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    number: &str,
+    decision: Decision,
+) -> Result<StateChange> {
+    switch(snapshots, caller, (name, number), VersionState::Yanked, decision.optional_reason()?).await
+}
+
+pub async fn unyank(snapshots: &Snapshots, caller: &Caller, name: &str, number: &str) -> Result<StateChange> {
+    switch(snapshots, caller, (name, number), VersionState::Released, None).await
+}
+
+async fn switch(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    (name, number): (&str, &str),
+    to: VersionState,
+    reason: Option<&str>,
+) -> Result<StateChange> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let (action, verb) =
+        if to == VersionState::Yanked { ("version.yank", "yanked") } else { ("version.unyank", "put back") };
+    let served = [VersionState::Released, VersionState::Yanked];
+    let version = in_state(&change.caller, maintainer.plugin(), number, &served, verb)?;
+    let switched = set_state(&mut change, version, to, reason).await?;
+    if version.state != to {
+        change.commit(action, name, json!(switched)).await?;
+    }
+    Ok(switched)
+}
+
+/// For good. Recalling again keeps the first reason and time, and can add the withdrawal.
+pub async fn recall(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    number: &str,
+    recall: Recall,
+) -> Result<StateChange> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let (plugin, reason) = (maintainer.plugin(), input::label("reason", &recall.reason, LONGEST_REASON)?);
+    let (version, mut events) = (change.caller.version(plugin, number)?, Vec::new());
+    let recalled = set_state(&mut change, version, VersionState::Recalled, Some(reason)).await?;
+    if version.state != VersionState::Recalled {
+        events.push(Event::new("version.recall", name, json!(recalled)));
+    }
+    if recall.withdraw {
+        change.caller.as_admin_to("withdraw a plugin altogether")?;
+        // A fix that awaits its review already counts as coming after.
+        let out = plugin.versions.iter().filter(|other| other.state != VersionState::Held || other.id == version.id);
+        sqlx::query!(
+            "update plugins set withdrawn_up_to = $2 where id = $1",
+            plugin.id.0,
+            out.map(|other| other.id.0).max()
+        )
+        .execute(change.db())
+        .await?;
+        events.push(Event::new("plugin.withdraw", name, json!({ "reason": reason })));
+    }
+    change.commit_all(events).await?;
+    Ok(recalled)
+}
+
+/// Ends a withdrawal without a new version. Returns whether there was one.
+pub async fn restore(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<bool> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    change.caller.as_admin_to("end a withdrawal")?;
+    let plugin = maintainer.plugin();
+    if plugin.withdrawn_up_to.is_some() {
+        sqlx::query!("update plugins set withdrawn_up_to = null where id = $1", plugin.id.0)
+            .execute(change.db())
+            .await?;
+        change.commit("plugin.restore", name, json!({})).await?;
+    }
+    Ok(plugin.withdrawn_up_to.is_some())
+}
+
+/// Nobody loses the plugin. `None` takes the notice away. Returns whether that changed anything.
+pub async fn deprecate(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    notice: Option<&Deprecation>,
+) -> Result<bool> {
+    let (mut change, maintainer) = Change::begin(snapshots, caller, |caller| caller.as_maintainer(name)).await?;
+    let plugin = maintainer.plugin();
+    let message = notice.map(|notice| input::label("message", &notice.message, LONGEST_DEPRECATION)).transpose()?;
+    let successor = notice.and_then(|notice| notice.successor.as_ref());
+    let successor =
+        successor.map(|successor| change.caller.plugin(successor.as_str()).map(|found| found.id)).transpose()?;
+    Code::InvalidRequest.unless(successor != Some(plugin.id), || "A plugin cannot succeed itself.".into())?;
+    if plugin.deprecation.as_ref() == notice {
+        return Ok(false);
+    }
+    sqlx::query!(
+        "update plugins set deprecation = $2, successor_id = $3 where id = $1",
+        plugin.id.0,
+        message,
+        successor.map(|id| id.0)
+    )
+    .execute(change.db())
+    .await?;
+    let (action, details) =
+        notice.map_or(("plugin.undeprecate", json!({})), |notice| ("plugin.deprecate", json!(notice)));
+    change.commit(action, name, details).await?;
+    Ok(true)
+}
+
+pub(super) fn in_state<'a>(
+    caller: &Caller,
+    plugin: &'a Plugin,
+    number: &str,
+    states: &[VersionState],
+    verb: &str,
+) -> Result<&'a Version> {
+    let version = caller.version(plugin, number)?;
+    Code::VersionUnavailable.unless(states.contains(&version.state), || {
+        format!("Version {} is {}, so it cannot be {verb}.", version.number, wire_name(version.state))
+    })?;
+    Ok(version)
+}
+
+/// A version that is in that state already keeps its reason.
+pub(super) async fn set_state(
+    change: &mut Change<'_>,
+    version: &Version,
+    state: VersionState,
+    reason: Option<&str>,
+) -> Result<StateChange> {
+    let reason = sqlx::query_scalar!(
+        "with changed as (
+             update versions set state = $2, reason = $3, decided_at = clock_timestamp() where id = $1 and state <> $2
+         )
+         select case when state = $2 then reason else $3 end from versions where id = $1",
+        version.id.0,
+        state as VersionState,
+        reason
+    );
+    Ok(StateChange {
+        version: version.number.clone(),
+        state,
+        reason: reason.fetch_one(change.db()).await?,
+        channel: None,
+    })
+}

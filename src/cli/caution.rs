@@ -1,0 +1,89 @@
+//! For commands that move members: show who, and at a terminal, ask first.
+
+use std::io::{IsTerminal, Write, stderr, stdin};
+
+use anyhow::{Result, ensure};
+use reqwest::blocking::RequestBuilder;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    client::Client,
+    output::{Output, Text, count},
+};
+use crate::{access::impact::Impact, api::preview::Changed};
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Caution {
+    /// Show whom it would move, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before moving anyone
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Caution {
+    /// `outcome` says in a sentence what was done.
+    pub fn send<T: Serialize + DeserializeOwned>(
+        self,
+        client: &Client,
+        output: Output,
+        request: RequestBuilder,
+        outcome: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        let rehearse =
+            || client.send::<Changed<T>>(request.try_clone().expect("it has no stream").query(&[("dry_run", true)]));
+        if self.dry_run {
+            output.show(&rehearse()?, |text, changed| {
+                describe(text, &changed.impact);
+                text.line("This was a dry run: nothing changed.");
+            });
+            return Ok(());
+        }
+        let asks = !self.yes && !output.json && stdin().is_terminal() && stderr().is_terminal();
+        if asks {
+            ask(&rehearse()?.impact)?;
+        }
+        output.show(&client.send::<Changed<T>>(request)?, |text, changed| {
+            text.line(outcome(&changed.result));
+            if !asks {
+                describe(text, &changed.impact);
+            }
+        });
+        Ok(())
+    }
+}
+
+fn ask(impact: &Impact) -> Result<()> {
+    let mut text = Text::default();
+    describe(&mut text, impact);
+    text.print_aside();
+    if impact.moves.is_empty() && impact.warnings.is_empty() {
+        return Ok(());
+    }
+    write!(stderr(), "Go on? [y/N] ")?;
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+    Ok(())
+}
+
+fn describe(text: &mut Text, impact: &Impact) {
+    if impact.moves.is_empty() {
+        text.line("Nobody's plugins change.");
+    }
+    for step in &impact.moves {
+        let way = match (&step.from, &step.to) {
+            (Some(from), Some(to)) => format!("from {from} to {to}"),
+            (Some(from), None) => format!("from {from} to nothing"),
+            (None, to) => format!("from nothing to {}", to.as_ref().map(ToString::to_string).unwrap_or_default()),
+        };
+        let public = if step.public { " and the public" } else { "" };
+        text.line(format!("  {}: {}{public}, {way}", step.plugin, count(step.members, "member")));
+    }
+    warnings(text, &impact.warnings);
+}
+
+pub fn warnings(text: &mut Text, warnings: &[String]) {
+    warnings.iter().for_each(|warning| text.line(format!("warning: {warning}")));
+}

@@ -1,0 +1,164 @@
+//! The commands that move channels, and take versions back.
+
+use anyhow::{Context, Result};
+use reqwest::Method;
+
+use super::{caution::Caution, client::Client, output::Output};
+use crate::{
+    access::model::{Deprecation, STABLE},
+    api::Removal,
+    catalog::{
+        browse::PluginView,
+        channels::{ChannelMove, ChannelTarget},
+        lifecycle::{Decision, Recall, StateChange},
+    },
+    package::name::PluginName,
+};
+
+#[derive(clap::Args)]
+pub struct Release {
+    pub plugin: String,
+    pub version: String,
+    #[command(flatten)]
+    pub caution: Caution,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Point a channel at a version
+    Channel {
+        plugin: String,
+        channel: String,
+        version: String,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Give everyone on stable the version that is on beta
+    Promote {
+        plugin: String,
+        #[arg(long, value_name = "CHANNEL", default_value = "beta")]
+        from: String,
+        #[arg(long, value_name = "CHANNEL", default_value = STABLE)]
+        to: String,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Take a channel back to the version that it had before
+    Rollback {
+        plugin: String,
+        #[arg(long, default_value = STABLE)]
+        channel: String,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Take a version off its channels; pins keep it
+    Yank {
+        #[command(flatten)]
+        release: Release,
+        #[arg(long)]
+        reason: Option<String>,
+        /// Put it back
+        #[arg(long, conflicts_with = "reason")]
+        undo: bool,
+    },
+    /// Take a version from everyone, pinned or not, for good
+    Recall {
+        #[command(flatten)]
+        release: Release,
+        #[arg(long)]
+        reason: String,
+        /// Give the plugin to nobody until a fixed version reaches stable, which also unloads it in Claude Code
+        #[arg(long)]
+        withdraw: bool,
+    },
+    /// End a withdrawal without a new version
+    Restore {
+        plugin: String,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Tell everyone who gets a plugin that it is deprecated
+    Deprecate {
+        plugin: String,
+        #[arg(required_unless_present = "undo")]
+        message: Option<String>,
+        /// The plugin to use instead
+        #[arg(long, value_name = "PLUGIN", value_parser = |raw: &str| PluginName::try_from(raw.to_owned()))]
+        successor: Option<PluginName>,
+        /// Take the notice away
+        #[arg(long, conflicts_with_all = ["message", "successor"])]
+        undo: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        let point = |plugin: &str, channel: &str, version: String, caution: Caution| {
+            let request = client.request(Method::PUT, &["plugins", plugin, "channels", channel]);
+            caution.send(client, output, request.json(&ChannelTarget { version }), ChannelMove::in_words)
+        };
+        match self {
+            Self::Channel { plugin, channel, version, caution } => point(&plugin, &channel, version, caution),
+            Self::Promote { plugin, from, to, caution } => {
+                let view: PluginView = client.call(Method::GET, &["plugins", &plugin])?;
+                let version = view
+                    .channels
+                    .get(&from)
+                    .with_context(|| format!("the {from} channel of {plugin} has no version"))?;
+                point(&plugin, &to, version.to_string(), caution)
+            }
+            Self::Rollback { plugin, channel, caution } => {
+                let request = client.request(Method::POST, &["plugins", &plugin, "channels", &channel, "rollback"]);
+                caution.send(client, output, request, ChannelMove::in_words)
+            }
+            Self::Yank { release, reason, undo } => release.decide(
+                client,
+                output,
+                if undo { Method::DELETE } else { Method::POST },
+                "yank",
+                &Decision { reason },
+            ),
+            Self::Recall { release, reason, withdraw } => {
+                release.decide(client, output, Method::POST, "recall", &Recall { reason, withdraw })
+            }
+            Self::Restore { plugin, caution } => {
+                let request = client.request(Method::DELETE, &["plugins", &plugin, "withdrawal"]);
+                caution.send(client, output, request, |_: &Removal| format!("{plugin} is not withdrawn."))
+            }
+            Self::Deprecate { plugin, message, successor, .. } => {
+                let (path, notice) =
+                    (["plugins", &plugin, "deprecation"], message.map(|message| Deprecation { message, successor }));
+                let answer: serde_json::Value = match &notice {
+                    Some(notice) => client.call_with(Method::PUT, &path, notice)?,
+                    None => client.call(Method::DELETE, &path)?,
+                };
+                output.show(&answer, |text, _| {
+                    text.line(notice.map_or(format!("{plugin} is not deprecated."), |notice| notice.in_words()))
+                });
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Release {
+    pub fn decide(
+        self,
+        client: &Client,
+        output: Output,
+        method: Method,
+        verb: &str,
+        body: &impl serde::Serialize,
+    ) -> Result<()> {
+        let Self { plugin, version, caution } = self;
+        let request = client.request(method, &["plugins", &plugin, "versions", &version, verb]).json(body);
+        caution.send(client, output, request, |changed: &StateChange| {
+            let next = if verb == "recall" {
+                format!(" See who had it: plugyard sent {plugin} {version}")
+            } else {
+                String::new()
+            };
+            changed.in_words(&plugin) + &next
+        })
+    }
+}

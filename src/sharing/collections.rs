@@ -1,0 +1,183 @@
+//! Named sets of plugins, shared as one. They are the admins': a change to one reaches plugins of many maintainers.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::grants::{self, GrantTerms, GrantView};
+use crate::{
+    access::{
+        Caller, Change, Event, Snapshot, Snapshots,
+        model::{Collection, Grant},
+        not_found,
+    },
+    package::name::{PluginName, is_slug},
+    platform::error::{Code, Result},
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CollectionView {
+    pub name: String,
+    pub plugins: Vec<PluginName>,
+    pub grants: Vec<GrantView>,
+}
+
+impl CollectionView {
+    fn of(snapshot: &Snapshot, collection: &Collection) -> Self {
+        let grants = collection.grants.iter().map(|grant| GrantView::apart(snapshot, grant)).collect();
+        Self { name: collection.name.clone(), plugins: collection.plugins.iter().cloned().collect(), grants }
+    }
+}
+
+pub fn find<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Collection> {
+    let found = snapshot.collections.values().find(|collection| collection.name == name);
+    found.ok_or_else(|| not_found(format_args!("collection {name:?}")))
+}
+
+pub fn list(caller: &Caller) -> Result<Vec<CollectionView>> {
+    caller.as_admin_to("see collections")?;
+    let mut all: Vec<_> =
+        caller.snapshot.collections.values().map(|each| CollectionView::of(&caller.snapshot, each)).collect();
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(all)
+}
+
+pub fn show(caller: &Caller, name: &str) -> Result<CollectionView> {
+    caller.as_admin_to("see collections")?;
+    Ok(CollectionView::of(&caller.snapshot, find(&caller.snapshot, name)?))
+}
+
+/// Unless it exists.
+pub async fn create(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<CollectionView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    Code::InvalidRequest.unless(is_slug(name), || {
+        "A collection's name has 1 to 64 lowercase letters, digits and single hyphens, as in backend-starter.".into()
+    })?;
+    let snapshot = change.snapshot();
+    if let Ok(existing) = find(&snapshot, name) {
+        return Ok(CollectionView::of(&snapshot, existing));
+    }
+    sqlx::query!("insert into collections (workspace_id, name) values ($1, $2)", snapshot.workspace.id.0, name)
+        .execute(change.db())
+        .await?;
+    change.commit_all(vec![event("collection.create", name, json!({}))]).await?;
+    Ok(CollectionView { name: name.into(), plugins: Vec::new(), grants: Vec::new() })
+}
+
+/// With its grants. Returns whether there was one.
+pub async fn delete(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let Ok(collection) = find(&snapshot, name) else { return Ok(false) };
+    sqlx::query!("delete from collections where id = $1", collection.id.0).execute(change.db()).await?;
+    change.commit_all(vec![event("collection.delete", name, json!(CollectionView::of(&snapshot, collection)))]).await?;
+    Ok(true)
+}
+
+/// Puts all of them in, or takes all of them out. Returns whether that changed anything.
+pub async fn set_plugins(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    plugins: &[&str],
+    belong: bool,
+) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (snapshot, mut events) = (change.snapshot(), Vec::new());
+    let collection = find(&snapshot, name)?;
+    for &plugin_name in plugins {
+        let plugin =
+            snapshot.plugins.get(plugin_name).ok_or_else(|| not_found(format_args!("plugin {plugin_name:?}")))?;
+        let (id, plugin) = (collection.id.0, plugin.id.0);
+        let (action, query) = match belong {
+            true => (
+                "collection.add_plugin",
+                sqlx::query!("insert into collection_plugins values ($1, $2) on conflict do nothing", id, plugin),
+            ),
+            false => (
+                "collection.remove_plugin",
+                sqlx::query!("delete from collection_plugins where (collection_id, plugin_id) = ($1, $2)", id, plugin),
+            ),
+        };
+        if query.execute(change.db()).await?.rows_affected() > 0 {
+            events.push(event(action, name, json!({ "plugin": plugin_name })));
+        }
+    }
+    mark_public(&mut change, collection).await?;
+    let has_changed = !events.is_empty();
+    change.commit_all(events).await?;
+    Ok(has_changed)
+}
+
+/// Replaces the audience's grant, if it has one.
+pub async fn share(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    name: &str,
+    to: &str,
+    terms: GrantTerms,
+) -> Result<GrantView> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let collection = find(&snapshot, name)?;
+    let grant = grants::draft(&change.caller, None, super::audience(&change.caller, to)?, terms)?;
+    let grant = Grant { collection: Some(collection.id), ..grant };
+    let (view, (audience, group_id, member_id)) = (GrantView::apart(&snapshot, &grant), grant.audience.columns());
+    if collection.grants.contains(&grant) {
+        return Ok(view);
+    }
+    sqlx::query!(
+        "insert into collection_grants (collection_id, audience, group_id, member_id, channel, is_default, expires_at)
+         values ($1, $2, $3, $4, $5, $6, $7)
+         on conflict on constraint one_collection_grant_per_audience do update set (channel, is_default, expires_at) = ($5, $6, $7)",
+        collection.id.0,
+        audience,
+        group_id,
+        member_id,
+        view.channel,
+        grant.is_default,
+        grant.expires_at
+    )
+    .execute(change.db())
+    .await?;
+    mark_public(&mut change, collection).await?;
+    change.commit_all(vec![event("grant.put", name, json!(view))]).await?;
+    Ok(view)
+}
+
+/// Returns whether there was such a grant.
+pub async fn unshare(snapshots: &Snapshots, caller: &Caller, name: &str, from: &str) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (snapshot, from) = (change.snapshot(), super::audience(&change.caller, from)?);
+    let collection = find(&snapshot, name)?;
+    let Some(grant) = collection.grants.iter().find(|grant| grant.audience == from) else { return Ok(false) };
+    let (audience, group_id, member_id) = from.columns();
+    sqlx::query!(
+        "delete from collection_grants where collection_id = $1 and audience = $2
+             and group_id is not distinct from $3 and member_id is not distinct from $4",
+        collection.id.0,
+        audience,
+        group_id,
+        member_id
+    )
+    .execute(change.db())
+    .await?;
+    change.commit_all(vec![event("grant.remove", name, json!(GrantView::apart(&snapshot, grant)))]).await?;
+    Ok(true)
+}
+
+/// What was once public is owed a tombstone in every feed.
+async fn mark_public(change: &mut Change<'_>, collection: &Collection) -> Result<()> {
+    sqlx::query!(
+        "update plugins set was_public = true from collection_plugins join collection_grants using (collection_id)
+         where plugins.id = plugin_id and collection_id = $1 and audience = 'public' and not was_public",
+        collection.id.0
+    )
+    .execute(change.db())
+    .await?;
+    Ok(())
+}
+
+fn event(action: &str, collection: &str, details: serde_json::Value) -> Event {
+    Event::new(action, &format!("collection:{collection}"), details)
+}

@@ -1,0 +1,124 @@
+//! Everyone who was ever sent a version: the list that a recall needs.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    access::{Caller, Snapshots, model::VersionState},
+    package::{report::wire_name, version::VersionNumber},
+    platform::{csv, error::Result},
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Exposure {
+    pub version: VersionNumber,
+    pub state: VersionState,
+    pub reason: Option<String>,
+    pub recalled_at: Option<DateTime<Utc>>,
+    /// If so, people whom the list cannot name may have it too.
+    pub was_public: bool,
+    /// Those who need attention first.
+    pub items: Vec<Recipient>,
+}
+
+/// One token of a member, or their browser.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Recipient {
+    pub member: String,
+    pub token_id: Option<i64>,
+    pub token: Option<String>,
+    pub first_sent_at: DateTime<Utc>,
+    pub last_sent_at: DateTime<Utc>,
+    /// When the token last fetched a feed, with this version in it or without.
+    pub fetched_at: Option<DateTime<Utc>>,
+    pub progress: Progress,
+}
+
+/// None of these says what a machine runs: Claude Code keeps a version until `claude plugin update`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// The last feed that it fetched has the version.
+    NotFetched,
+    /// It took the files apart from any feed, so no feed corrects it.
+    Downloaded,
+    /// Its feed had dropped the version before the recall, and has not changed since.
+    MovedBefore,
+    /// It has fetched a feed without the version since the recall.
+    FetchedSince,
+}
+
+impl Progress {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::NotFetched => "Has not fetched a feed without it",
+            Self::Downloaded => "Downloaded it outside a feed",
+            Self::MovedBefore => "Had fetched a feed without it already",
+            Self::FetchedSince => "Has fetched the corrected feed",
+        }
+    }
+}
+
+/// Of any version, recalled or not.
+pub async fn of(snapshots: &Snapshots, caller: &Caller, name: &str, number: &str) -> Result<Exposure> {
+    let (plugin, db) = (caller.managed_plugin(name)?, &snapshots.db);
+    caller.may_see_members()?;
+    let version = caller.version(plugin, number)?;
+    let decision =
+        sqlx::query!("select reason, decided_at from versions where id = $1", version.id.0).fetch_one(db).await?;
+    let recalled_at = decision.decided_at.filter(|_| version.state == VersionState::Recalled);
+    let rows = sqlx::query!(
+        r#"select email, token_id, t.name as "token?", t.fetched_at, first_at as "first_at!", last_at as "last_at!",
+                  in_feed as "in_feed!", coalesce($1 = any(latest.version_ids), false) as "is_in_latest!"
+           from (select member_id, token_id, min(first_at) first_at, max(last_at) last_at, bool_or(is_feed) in_feed
+                 from parcels join deliveries on parcel = sha256 where version_ids @> array[$1::bigint] group by 1, 2) sent
+           join members m on m.id = sent.member_id
+           left join tokens t on t.id = token_id left join parcels latest on latest.sha256 = t.parcel
+           order by email, token_id"#,
+        version.id.0
+    );
+    let recipients = rows.fetch_all(db).await?.into_iter().map(|row| Recipient {
+        progress: match (row.in_feed, row.is_in_latest) {
+            (false, _) => Progress::Downloaded,
+            (_, true) => Progress::NotFetched,
+            _ if recalled_at.is_some() && row.fetched_at > recalled_at => Progress::FetchedSince,
+            _ => Progress::MovedBefore,
+        },
+        member: row.email,
+        token_id: row.token_id,
+        token: row.token,
+        first_sent_at: row.first_at,
+        last_sent_at: row.last_at,
+        fetched_at: row.fetched_at,
+    });
+    let mut items: Vec<Recipient> = recipients.collect();
+    items.sort_by_key(|recipient| recipient.progress);
+    let (state, was_public) = (version.state, plugin.was_public);
+    Ok(Exposure { version: version.number.clone(), state, reason: decision.reason, recalled_at, was_public, items })
+}
+
+impl Exposure {
+    pub const CAVEAT: &str = "This says what was fetched, not what runs. Claude Code keeps the version that it has \
+        until `claude plugin update`, and nothing here undoes what a version has done.";
+
+    pub fn csv(&self) -> Vec<u8> {
+        let rows = self.items.iter().map(|row| {
+            let [first, last, fetched] =
+                [Some(row.first_sent_at), Some(row.last_sent_at), row.fetched_at].map(csv::time);
+            [
+                row.member.clone(),
+                csv::optional(row.token_id),
+                csv::optional(row.token.as_ref()),
+                first,
+                last,
+                fetched,
+                wire_name(row.progress),
+            ]
+        });
+        csv::file(
+            ["member", "token_id", "token", "first_sent_at", "last_sent_at", "last_fetched_feed_at", "progress"],
+            rows,
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! Collections, and one collection's plugins and grants.
+
+use askama::Template;
+use axum::{extract::Path, response::Response};
+
+use crate::{
+    platform::error::Result,
+    sharing::collections::{self, CollectionView},
+    web::{
+        audiences::{Among, Suggestions, audience, sharing_question, terms},
+        filters,
+        form::{Form, Question},
+        frame::{Frame, escaped, show},
+        pager::ListQuery,
+        visit::Visit,
+    },
+};
+
+const LIST: &str = "/admin/collections";
+
+type CollectionPath = Path<(String, String)>;
+
+#[derive(Template)]
+#[template(path = "admin/collections.html")]
+struct Collections {
+    frame: Frame,
+    collections: Vec<CollectionView>,
+}
+
+pub async fn list(visit: Visit) -> Result<Response> {
+    show(&Collections {
+        collections: collections::list(&visit.caller)?,
+        frame: Frame::new(&visit, "Collections").await?,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "admin/collection.html")]
+struct Collection {
+    frame: Frame,
+    collection: CollectionView,
+    plugins: Suggestions,
+    audiences: Suggestions,
+}
+
+pub async fn page(visit: Visit, Path((_, name)): CollectionPath) -> Result<Response> {
+    let collection = collections::show(&visit.caller, &name)?;
+    let [plugins, audiences] =
+        [Among::Plugins, Among::Audiences].map(|among| Suggestions::of(&visit.caller, &ListQuery::default(), among));
+    show(&Collection { frame: Frame::new(&visit, name).await?, collection, plugins, audiences })
+}
+
+pub async fn create(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    match collections::create(form.visit.snapshots(), form.caller(), form.fields.text("name")).await {
+        Ok(made) => form.finish(&page_of(&made.name), Ok(format!("The collection {} is ready.", made.name))).await,
+        Err(error) => form.finish(LIST, Err(error)).await,
+    }
+}
+
+pub async fn set_plugins(Path((_, name)): CollectionPath, form: Form) -> Result<Response> {
+    let is_shared = !collections::show(form.caller(), &name)?.grants.is_empty();
+    let (caller, belong) = (form.cautious_caller_if(is_shared), !form.fields.is_checked("remove"));
+    let typed = form.fields.text(if belong { "plugins" } else { "remove" });
+    let plugins: Vec<&str> = typed.split([',', ' ']).filter(|plugin| !plugin.is_empty()).collect();
+    let question = match belong {
+        true => Question::new(format!("Put {typed} in {name}?"), "Add"),
+        false => Question::destructive(format!("Take {typed} out of {name}?"), "Take out"),
+    };
+    let changed = collections::set_plugins(form.visit.snapshots(), &caller, &name, &plugins, belong).await;
+    let outcome = changed.map(|_| format!("{} {typed}.", if belong { "Added" } else { "Took out" }));
+    form.ask(&caller, question, &page_of(&name), outcome).await
+}
+
+pub async fn share(Path((_, name)): CollectionPath, form: Form) -> Result<Response> {
+    let grants = collections::show(form.caller(), &name)?.grants;
+    let (caller, audience) = (form.cautious_caller(), audience(form.caller(), form.fields.text("audience")));
+    let standing = grants.iter().find(|grant| grant.audience == audience);
+    let shared = async {
+        collections::share(form.visit.snapshots(), &caller, &name, &audience, terms(&form.fields, standing)?).await
+    };
+    let shared = shared.await;
+    let question = sharing_question(&format!("the collection {name}"), &audience, standing, &shared);
+    form.ask(&caller, question, &page_of(&name), shared.map(|grant| grant.in_words())).await
+}
+
+pub async fn take_back(Path((_, name)): CollectionPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let (caller, audience) = (form.cautious_caller(), form.fields.text("from"));
+    let question = Question::destructive(format!("Take the collection {name} back from {audience}?"), "Take back");
+    let removed = collections::unshare(form.visit.snapshots(), &caller, &name, audience).await;
+    form.ask(&caller, question, &page_of(&name), removed.map(|_| format!("{name} is taken back from {audience}.")))
+        .await
+}
+
+pub async fn delete(Path((_, name)): CollectionPath, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let caller = form.cautious_caller();
+    let question = Question::destructive(format!("Delete the collection {name}?"), "Delete")
+        .because("Its grants go with it. Its plugins stay, with their own grants.");
+    let deleted = collections::delete(form.visit.snapshots(), &caller, &name).await;
+    form.ask(&caller, question, LIST, deleted.map(|_| format!("The collection {name} is deleted."))).await
+}
+
+fn page_of(name: &str) -> String {
+    format!("{LIST}/{}", escaped(name))
+}

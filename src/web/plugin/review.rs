@@ -1,0 +1,66 @@
+//! A held version: why it waits, how it differs, and the admin's decision.
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query},
+    response::Response,
+};
+
+use super::{Address, Head};
+use crate::{
+    access::model::VersionState,
+    catalog::{
+        diff::{self, Diff, DiffOptions, Omission},
+        lifecycle::Decision,
+        review,
+    },
+    platform::error::Result,
+    web::{
+        filters,
+        form::{Form, Question},
+        frame::{Frame, show},
+        visit::Visit,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "plugin/review.html")]
+struct Review {
+    frame: Frame,
+    head: Head,
+    diff: Diff,
+    needs_another_admin: bool,
+}
+
+pub async fn page(visit: Visit, Path(at): Path<Address>, Query(options): Query<DiffOptions>) -> Result<Response> {
+    let (caller, plugin) = (&visit.caller, visit.caller.managed_plugin(&at.name)?);
+    let head = Head::load(&visit, &at.name, Some(at.number()), "versions").await?;
+    if head.version.state != VersionState::Held {
+        return Ok(visit.redirect(&at.of_version("")));
+    }
+    let options =
+        DiffOptions { since: review::baseline(plugin).map(|baseline| baseline.number.to_string()), ..options };
+    let publisher = head.version.published_by.as_ref().and_then(|email| caller.snapshot.member_named(email));
+    show(&Review {
+        frame: Frame::new(&visit, format!("Review · {}", at.name)).await?,
+        diff: diff::between(visit.registry(), caller, &at.name, at.number(), &options).await?,
+        needs_another_admin: publisher.is_some_and(|publisher| review::needs_another_admin(caller, publisher.id)),
+        head,
+    })
+}
+
+pub async fn decide(Path(at): Path<Address>, form: Form) -> Result<Response> {
+    form.caller().as_reviewer(&at.name)?;
+    let (snapshots, name, number, approves) =
+        (form.visit.snapshots(), &at.name, at.number(), form.fields.is_checked("approve"));
+    let (caller, decision) =
+        (form.cautious_caller_if(approves), Decision { reason: Some(form.fields.text("reason").into()) });
+    let decided = match approves {
+        true => review::approve(snapshots, &caller, name, number, decision).await,
+        false => review::reject(snapshots, &caller, name, number, decision).await,
+    };
+    let back =
+        if decided.is_ok() && !caller.is_rehearsing() { "/admin/review".into() } else { at.of_version("/review") };
+    let question = Question::new(format!("Approve {name} {number}?"), "Approve");
+    form.ask(&caller, question, &back, decided.map(|decided| decided.in_words(name))).await
+}
