@@ -165,7 +165,7 @@ fn check_and_the_server_agree_on_contents_and_powers() {
     let power = |kind, name, detail, variables: &[&str]| json!({ "kind": kind, "name": name, "detail": detail, "variables": variables });
     let added = [
         power("hook", "PreToolUse (Bash)", "guard", &[]),
-        power("local_server", "docs", "docs --stdio", &["DOCS_KEY"]),
+        power("local_server", "docs", "KEY=${DOCS_KEY} docs --stdio", &["DOCS_KEY"]),
         power("embedded_command", "commands/ship.md", "git branch", &[]),
         power("app", "mail", "", &[]),
         power("tool_permission", "commands/ship.md", "Bash(git push)", &[]),

@@ -145,7 +145,7 @@ fn a_diff_has_new_powers_first_and_shows_what_is_invisible() {
 
     let page = server.console().read("/plugins/notes/diff?since=1.0.0&version=1.1.0");
     let parts = [
-        "New powers Runs a hook on Stop make clean",
+        "New powers Runs a hook on Stop each time the model finishes make clean",
         "1 one 2-two 2+tU+200Bwo",
         "blob added It is not a text file",
         "run changed executable",
