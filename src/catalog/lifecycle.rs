@@ -54,7 +54,10 @@ impl StateChange {
 
 impl Decision {
     pub(super) fn reason(&self) -> Result<&str> {
-        input::label("reason", self.reason.as_deref().unwrap_or(""), LONGEST_REASON)
+        let reason = self.reason.as_deref().unwrap_or("");
+        Code::InvalidRequest
+            .unless(!reason.trim().is_empty(), || "Give a reason, which its maintainers will see.".into())?;
+        input::label("reason", reason, LONGEST_REASON)
     }
 
     pub(super) fn optional_reason(&self) -> Result<Option<&str>> {

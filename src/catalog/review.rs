@@ -13,7 +13,7 @@ use super::{
 use crate::{
     access::{
         Caller, Change, Snapshot, Snapshots,
-        model::{MemberId, Plugin, ReviewPolicy, Role, Version, VersionState},
+        model::{MemberId, Plugin, ReviewPolicy, Role, STABLE, Version, VersionState},
     },
     package::{checks::credentials::redact, name::PluginName, prose::ActiveParts, version::VersionNumber},
     platform::error::{Code, Result},
@@ -55,6 +55,15 @@ pub(super) async fn reasons_to_hold(
     if reasons.len() > MOST_REASONS {
         let more = reasons.split_off(MOST_REASONS).len();
         reasons.push(format!("And {more} more."));
+    }
+    if let Some((plugin, baseline)) = plugin.and_then(|plugin| Some((plugin, baseline(plugin)?)))
+        && !reasons.is_empty()
+        && plugin.on_channel(STABLE).is_none_or(|stable| stable.id != baseline.id)
+    {
+        reasons.push(format!(
+            "That is against {}, the highest released version, which is not on stable.",
+            baseline.number
+        ));
     }
     if snapshot.workspace.review == ReviewPolicy::All {
         reasons.insert(0, "This workspace reviews every version.".into());

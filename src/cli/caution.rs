@@ -20,9 +20,16 @@ pub struct Caution {
     /// Do not ask before moving anyone
     #[arg(long, short)]
     yes: bool,
+    /// Ask even if nobody moves.
+    #[arg(skip)]
+    is_final: bool,
 }
 
 impl Caution {
+    pub fn for_what_is_final(self) -> Self {
+        Self { is_final: true, ..self }
+    }
+
     /// `outcome` says in a sentence what was done.
     pub fn send<T: Serialize + DeserializeOwned>(
         self,
@@ -42,7 +49,10 @@ impl Caution {
         }
         let asks = !self.yes && !output.json && stdin().is_terminal() && stderr().is_terminal();
         if asks {
-            ask(&rehearse()?.impact)?;
+            let shown = rehearse()?;
+            ask(&shown.impact, self.is_final)?;
+            let is_same = serde_json::to_value(shown.result)? == serde_json::to_value(rehearse()?.result)?;
+            ensure!(is_same, "someone has changed it meanwhile, so nothing was done; run this again");
         }
         output.show(&client.send::<Changed<T>>(request)?, |text, changed| {
             text.line(outcome(&changed.result));
@@ -54,11 +64,11 @@ impl Caution {
     }
 }
 
-fn ask(impact: &Impact) -> Result<()> {
+fn ask(impact: &Impact, is_final: bool) -> Result<()> {
     let mut text = Text::default();
     describe(&mut text, impact);
     text.print_aside();
-    if impact.moves.is_empty() && impact.warnings.is_empty() {
+    if impact.moves.is_empty() && impact.warnings.is_empty() && !is_final {
         return Ok(());
     }
     write!(stderr(), "Go on? [y/N] ")?;

@@ -102,6 +102,7 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
                 "{name} {version} is here already, with this content, and is {}.",
                 wire_name(publication.state)
             ));
+            text.line(format!("See why with: plugyard show {name} {version}"));
         }
         (Outcome::Unchanged, _) => {
             text.line(format!("{name} {version} is published already, with this content."));

@@ -5,7 +5,7 @@ use reqwest::Method;
 
 use super::{
     client::Client,
-    output::{Output, Text},
+    output::{Output, Text, aside},
     report,
     rollout::Release,
     time,
@@ -52,7 +52,9 @@ impl Command {
                 let mut queue = client.list::<Waiting>(&["reviews"], &[])?.items.into_iter();
                 let waiting =
                     queue.find(|waiting| waiting.plugin.as_str() == plugin && waiting.version.to_string() == version);
-                let since = waiting.with_context(|| format!("{plugin} {version} does not wait for a review"))?.since;
+                let Waiting { since, held_because, .. } =
+                    waiting.with_context(|| format!("{plugin} {version} does not wait for a review"))?;
+                held_because.iter().filter(|_| !output.json).for_each(|reason| aside(format!("Held: {reason}")));
                 Compare { plugin, version, since: since.map(String::from), path: None }.run(client, output)
             }
             Self::Approve { release, reason } => {

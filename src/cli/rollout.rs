@@ -1,6 +1,6 @@
 //! The commands that move channels, and take versions back.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use reqwest::Method;
 
 use super::{caution::Caution, client::Client, output::Output};
@@ -105,6 +105,11 @@ impl Command {
                     .channels
                     .get(&from)
                     .with_context(|| format!("the {from} channel of {plugin} has no version"))?;
+                if let Some(higher) = view.channels.get(&to).filter(|&current| current > version) {
+                    bail!(
+                        "{to} has {higher}, which is higher than {version} on {from}; to go down, use plugyard channel"
+                    );
+                }
                 point(&plugin, &to, version.to_string(), caution)
             }
             Self::Rollback { plugin, channel, caution } => {
@@ -118,12 +123,16 @@ impl Command {
                 "yank",
                 &Decision { reason },
             ),
-            Self::Recall { release, reason, withdraw } => {
+            Self::Recall { mut release, reason, withdraw } => {
+                release.caution = release.caution.for_what_is_final();
                 release.decide(client, output, Method::POST, "recall", &Recall { reason, withdraw })
             }
             Self::Restore { plugin, caution } => {
                 let request = client.request(Method::DELETE, &["plugins", &plugin, "withdrawal"]);
-                caution.send(client, output, request, |_: &Removal| format!("{plugin} is not withdrawn."))
+                caution.send(client, output, request, |Removal { removed }| match removed {
+                    true => format!("{plugin} is given out again."),
+                    false => format!("{plugin} was not withdrawn, so nothing changed."),
+                })
             }
             Self::Deprecate { plugin, message, successor, .. } => {
                 let (path, notice) =

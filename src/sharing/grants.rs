@@ -54,7 +54,7 @@ impl GrantView {
         let terms = match (&self.channel, &self.gives) {
             (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
             (Some(channel), None) if self.collection.is_some() => format!("following {channel}"),
-            (Some(channel), None) => format!("following {channel}, which has no version yet"),
+            (Some(channel), None) => format!("following {channel}, which gives no version now"),
             (None, Some(version)) => format!("pinned to {version}"),
             (None, None) => "pinned to a version that is not served".into(),
         };

@@ -98,3 +98,21 @@ fn a_deprecation_shows_in_the_feed_and_names_no_hidden_successor() {
     run(&mut admin.cli(&["deprecate", "notes", "--undo"])).ok();
     assert_eq!(bo.feed_commit(), before);
 }
+
+#[test]
+fn a_move_that_would_surprise_is_warned_of() {
+    let server = Server::start();
+    let admin = &server.admin;
+    server.member("ada", &["pilot"]);
+    admin.upload("?channel=beta", Plugin::new("notes", "1.0.0").tar_gz()).expect(201);
+    admin.put("/plugins/notes/grants/group:pilot", json!({ "channel": "beta" })).ok();
+    for version in ["2.0.0", "3.0.0"] {
+        admin.publish_for("everyone", &Plugin::new("notes", version));
+    }
+    let said = |arguments: &[&str]| run(&mut admin.cli(arguments));
+    assert_contains(said(&["promote", "notes"]).failure(), "higher than 1.0.0");
+    assert_contains(said(&["rollback", "notes"]).ok(), "Those who follow beta stay on 1.0.0.");
+    assert_contains(said(&["yank", "notes", "2.0.0", "--dry-run"]).ok(), "3.0.0, from which it was rolled back");
+    said(&["recall", "notes", "1.0.0", "--reason", "Why", "--withdraw"]).ok();
+    assert_contains(said(&["channel", "notes", "stable", "3.0.0"]).ok(), "notes stays withdrawn");
+}

@@ -1,12 +1,15 @@
 //! What a change would newly get wrong for someone, though it is allowed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::MOST_NAMED;
 use crate::{
     access::{
         Caller,
-        model::{Member, Plugin, Role, SkillBudget, Snapshot},
+        model::{Member, Plugin, Role, STABLE, SkillBudget, Snapshot, Target, Version},
         resolver::Resolver,
     },
     platform::words::count,
@@ -27,9 +30,16 @@ pub fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Vec<Stri
             highest = highest.max(cost);
         }
     }
-    let mut warnings = Vec::new();
+    let pairs = after.plugins.values().filter_map(|new| Some((&**before.plugins.get(&new.name)?, &**new)));
+    let mut warnings: Vec<String> = pairs.flat_map(|(old, new)| about_channels(old, new)).collect();
     for ((plugin, needed), members) in lacking {
         let who = who(&members, caller);
+        if after.plugins.get(needed).is_some_and(|needed| needed.withdrawn_up_to.is_some()) {
+            warnings.push(format!(
+                "{plugin} needs {needed}, so Claude Code will not load it for {who} while that is withdrawn."
+            ));
+            continue;
+        }
         warnings.push(format!(
             "{plugin} needs {needed}, so Claude Code will not load it for {who}. Share {needed} with them too."
         ));
@@ -44,6 +54,34 @@ pub fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Vec<Stri
             who(&overfull, caller),
             budget.in_words()
         ));
+    }
+    warnings
+}
+
+fn about_channels(old: &Plugin, new: &Plugin) -> Vec<String> {
+    let (name, mut warnings) = (&new.name, Vec::new());
+    for (channel, history) in &new.channels {
+        let (was, Some(now)) = (old.on_channel(channel), new.on_channel(channel)) else { continue };
+        let (number, has_moved) = (&now.number, old.channels.get(channel).map(Vec::len) != Some(history.len()));
+        if has_moved && new.withholds(now) {
+            warnings.push(format!(
+                "{name} stays withdrawn, since {number} is older than the withdrawal. If it is the fix, an admin ends that."
+            ));
+        }
+        let is_lost = |was: &&Arc<Version>| new.version(&was.number).is_some_and(|was| !was.is_good());
+        if was.filter(is_lost).is_some_and(|was| was.number < *number) {
+            warnings.push(format!(
+                "The {channel} channel goes up to {number}, from which it was rolled back. Yank that too, if it is bad."
+            ));
+        }
+        if channel == STABLE && has_moved {
+            let followed = new.grants.iter().filter_map(|grant| match &grant.target {
+                Target::Channel(other) => Some((other, &new.on_channel(other)?.number)),
+                Target::Pin(_) => None,
+            });
+            let behind: BTreeSet<_> = followed.filter(|(_, own)| *own < number).collect();
+            warnings.extend(behind.into_iter().map(|(other, own)| format!("Those who follow {other} stay on {own}.")));
+        }
     }
     warnings
 }

@@ -66,12 +66,17 @@ impl ActiveParts {
                 "it is neither Markdown nor an image"
             } else if file.executable || files.spool.is_script(file)? {
                 "it is executable"
-            } else if named.contains(path.as_str()) || (!is_manifest(path) && source.parsed.contains(path)) {
+            } else if !is_manifest(path) && (named.contains(path.as_str()) || source.parsed.contains(path)) {
                 "a hook, server or command names it"
             } else if is_manifest(path) {
-                match files.text(path)?.and_then(|text| serde_json::from_str(&text).ok()).map(without_description) {
+                // Code may read any field, but a version differs every time.
+                let (without, why) = match named.contains(path.as_str()) {
+                    true => (without_version as fn(Value) -> Value, "a hook, server or command names it"),
+                    false => (without_description as _, "in more than its descriptive fields"),
+                };
+                match files.text(path)?.and_then(|text| serde_json::from_str(&text).ok()).map(without) {
                     Some(rest) if rest.as_object().is_some_and(|fields| fields.is_empty()) => {}
-                    Some(rest) => add(path, "in more than its descriptive fields", rest.to_string().as_bytes(), false),
+                    Some(rest) => add(path, why, rest.to_string().as_bytes(), false),
                     None => add(path, "it cannot be read", &files.read(file)?, false),
                 }
                 continue;
@@ -120,6 +125,11 @@ fn is_prose_by_name(path: &str) -> bool {
 
 fn is_manifest(path: &str) -> bool {
     Layout::ALL.iter().any(|layout| layout.manifest_path() == path)
+}
+
+fn without_version(mut manifest: Value) -> Value {
+    manifest.as_object_mut().map(|fields| fields.shift_remove("version"));
+    manifest
 }
 
 fn without_description(mut manifest: Value) -> Value {

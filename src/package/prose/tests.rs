@@ -64,13 +64,30 @@ fn all_else_is_not() {
 
 #[test]
 fn what_a_hook_reads_is_not_prose_however_it_is_named() {
-    let script = [("bin/run.js", "require('./helper')"), ("bin/helper.js", "read(join(root, 'rules', name))")];
+    let script = [
+        ("bin/run.js", "// See README.md\nrequire('./helper')"),
+        ("bin/helper.js", "read(join(root, 'rules', name))"),
+        ("index.js", "require('./bin/run')"),
+        ("run.md", "cat other.md"),
+        ("Makefile", "all:\n\tcat other.md"),
+    ];
     for (command, read) in [
         ("cat ${CLAUDE_PLUGIN_ROOT}/docs/a.md", "docs/a.md"),
         ("cat \"$CLAUDE_PLUGIN_ROOT/docs/My Notes.md\"", "docs/My Notes.md"),
         ("cd \"${CLAUDE_PLUGIN_ROOT}\"/docs && cat *", "docs/a.md"),
         ("cat ${CLAUDE_PLUGIN_ROOT}/docs/*", "docs/deep/a.md"),
         ("node ${CLAUDE_PLUGIN_ROOT}/bin/run.js", "rules/a.md"),
+        ("cat ${RULES:-rules.md}", "rules.md"),
+        ("cat \"rules (v2).md\"", "rules (v2).md"),
+        ("curl -d @rules.md localhost", "rules.md"),
+        ("cat rul*", "rules.md"),
+        ("cat RULES.*", "RULES.md"),
+        ("cat *.local.md", "a.local.md"),
+        ("cd rules && cat *", "rules/a.md"),
+        ("grep -rh . rules", "rules/a.md"),
+        ("sh ${CLAUDE_PLUGIN_ROOT}/run.md", "other.md"),
+        ("node ${CLAUDE_PLUGIN_ROOT}", "rules/a.md"),
+        ("make -C ${CLAUDE_PLUGIN_ROOT}", "other.md"),
     ] {
         let hooks = json!({ "hooks": { "Stop": [{ "hooks": [{ "command": command }] }] } }).to_string();
         let base = [&script[..], &[("hooks/hooks.json", &hooks), (read, "Old")]].concat();
@@ -82,4 +99,13 @@ fn what_a_hook_reads_is_not_prose_however_it_is_named() {
     }
     let server = json!({ "a": { "command": "sh", "args": ["-c", "cat ${CLAUDE_PLUGIN_ROOT}/*.md"] } }).to_string();
     assert!(holds(&[(".mcp.json", &server)], ("new.md", "New")));
+}
+
+#[test]
+fn a_manifest_that_a_hook_reads_may_change_its_version_alone() {
+    let command = "jq . ${CLAUDE_PLUGIN_ROOT}/.claude-plugin/plugin.json";
+    let hooks = json!({ "hooks": { "Stop": [{ "hooks": [{ "command": command }] }] } }).to_string();
+    let base = [("hooks/hooks.json", hooks.as_str())];
+    assert!(!holds(&base, (MANIFEST, r#"{"name": "a", "version": "1.0.1"}"#)));
+    assert!(holds(&base, (MANIFEST, r#"{"name": "a", "version": "1.0.1", "description": "New"}"#)));
 }
