@@ -82,7 +82,7 @@ impl Caller {
     fn needs_scope(&self, needed: Scope) -> Result<()> {
         Code::InsufficientScope.unless(self.scope() >= needed, || {
             format!(
-                "This needs a token of scope {}; yours has scope {}. Make one on your Account page.",
+                "This needs a token of scope {0}; yours has scope {1}. Make one on your Account page, or log in with --scope {0}.",
                 wire_name(needed),
                 wire_name(self.scope())
             )

@@ -56,6 +56,18 @@ impl FromRequestParts<App> for Caller {
     }
 }
 
+/// For a route that a revoked token may call too.
+impl FromRequestParts<App> for Standing {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let params = RawPathParams::from_request_parts(parts, app).await;
+        let params = params.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
+        let workspace = params.iter().find_map(|(key, value)| (key == "ws").then_some(value));
+        standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await
+    }
+}
+
 /// For a route that reads `dry_run` itself.
 pub struct AnyCaller(pub Caller);
 
@@ -63,10 +75,7 @@ impl FromRequestParts<App> for AnyCaller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let params = RawPathParams::from_request_parts(parts, app).await;
-        let params = params.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
-        let workspace = params.iter().find_map(|(key, value)| (key == "ws").then_some(value));
-        standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await?.active().map(Self)
+        Standing::from_request_parts(parts, app).await?.active().map(Self)
     }
 }
 
@@ -77,13 +86,13 @@ pub async fn small_body(body: Body, limit: usize) -> Result<Bytes> {
 }
 
 /// JSON whatever the Content-Type, since `curl -d` calls it a form. No body reads as `{}`.
-pub struct JsonBody<T>(pub T);
+pub struct JsonBody<T, const LARGEST: usize = LARGEST_JSON>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
+impl<T: DeserializeOwned, const LARGEST: usize> FromRequest<App> for JsonBody<T, LARGEST> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &App) -> Result<Self> {
-        let bytes = small_body(request.into_body(), LARGEST_JSON).await?;
+        let bytes = small_body(request.into_body(), LARGEST).await?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let parsed = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text });
         parsed.map(Self).map_err(|error| Code::InvalidRequest.because(format!("The JSON body is not right: {error}.")))

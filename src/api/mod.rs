@@ -6,6 +6,7 @@ mod feeds;
 mod git;
 mod health;
 mod identity;
+mod machines;
 pub mod openapi;
 mod plugins;
 pub mod preview;
@@ -51,9 +52,16 @@ pub struct Removal {
 
 /// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
 fn described_routes() -> OpenApiRouter<App> {
-    let workspace = [plugins::routes(), rollout::routes(), sharing::routes(), collections::routes(), usage::routes()]
-        .into_iter()
-        .fold(identity::routes(), OpenApiRouter::merge);
+    let workspace = [
+        plugins::routes(),
+        rollout::routes(),
+        sharing::routes(),
+        collections::routes(),
+        usage::routes(),
+        machines::routes(),
+    ]
+    .into_iter()
+    .fold(identity::routes(), OpenApiRouter::merge);
     OpenApiRouter::new()
         .nest("/api/v1/workspaces/{ws}", workspace)
         .merge(health::routes())

@@ -1,6 +1,6 @@
 //! Calls a workspace's API.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reqwest::{
@@ -12,9 +12,13 @@ use reqwest::{
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
+use super::address::Address;
 use crate::{
     api::Problem,
-    platform::paging::{MAX_SIZE, Page},
+    platform::{
+        error::Code,
+        paging::{MAX_SIZE, Page},
+    },
 };
 
 pub struct Client {
@@ -24,18 +28,17 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn from_environment() -> Result<Self> {
-        let variable =
-            |name| env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-        let advice = "set PLUGYARD_URL to your workspace's address, such as https://plugins.example.com/acme";
-        let api = variable("PLUGYARD_URL").and_then(|url| api_of(&url)).context(advice)?;
-        let token = variable("PLUGYARD_TOKEN").and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
-        let mut token =
-            token.context("set PLUGYARD_TOKEN to your token; an admin or `plugyard admin token` makes one")?;
-        token.set_sensitive(true);
+    pub fn new(address: &Address, token: Option<&str>) -> Result<Self> {
+        let (api, mut headers) = (address.api(), HeaderMap::new());
+        if let Some(token) = token {
+            let mut value = HeaderValue::try_from(format!("Bearer {token}"))
+                .context("the token holds a character that no token has; copy it again")?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
         let mut http = reqwest::blocking::Client::builder()
             .user_agent(concat!("plugyard/", env!("CARGO_PKG_VERSION")))
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, token)]))
+            .default_headers(headers)
             // A redirect would turn a POST into a GET that seems to succeed.
             .redirect(Policy::none())
             .connect_timeout(Duration::from_secs(15))
@@ -44,6 +47,11 @@ impl Client {
             http = http.tls_certs_only([]);
         }
         Ok(Self { http: http.build()?, api })
+    }
+
+    /// For the small calls of a scheduled run, which must not hang on a network that has gone quiet.
+    pub fn call_briefly<T: DeserializeOwned>(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<T> {
+        self.send(self.request(method, path).timeout(Duration::from_secs(60)).json(body))
     }
 
     /// Each part of `path` is escaped.
@@ -67,7 +75,7 @@ impl Client {
         }
         match serde_json::from_slice::<Problem>(&body) {
             Ok(problem) => Err(problem.into()),
-            Err(_) => bail!("{server} answered {status}; check PLUGYARD_URL, and any proxy in front of the server"),
+            Err(_) => bail!("{server} answered {status}; check the address, and any proxy in front of the server"),
         }
     }
 
@@ -94,11 +102,7 @@ impl Client {
     }
 }
 
-/// The workspace's address is also taken in the form that feeds have, with `.git`.
-fn api_of(workspace_url: &str) -> Option<Url> {
-    let mut url = Url::parse(workspace_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let path = url.path().trim_end_matches('/').to_owned();
-    let (prefix, workspace) = path.strip_suffix(".git").unwrap_or(&path).rsplit_once('/')?;
-    url.set_path(&format!("{prefix}/api/v1/workspaces/{workspace}"));
-    Some(url)
+/// Whether the server refused with this code.
+pub fn is_refusal(error: &anyhow::Error, code: Code) -> bool {
+    error.downcast_ref::<Problem>().is_some_and(|problem| problem.code == code.as_str())
 }

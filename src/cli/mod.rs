@@ -1,11 +1,16 @@
 //! The command line. `serve` and `admin` open the database; `check` works offline; the rest call the API.
+//! Those in `machine` also drive this machine's git and clients.
 
+mod address;
 mod admin;
 mod caution;
 mod check;
 mod client;
 mod collections;
+mod credentials;
 mod import;
+mod machine;
+mod managed;
 mod output;
 mod packing;
 mod people;
@@ -28,13 +33,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use self::{client::Client, output::Output};
+use self::{credentials::Login, output::Output};
 
 /// A self-hosted registry for Codex and Claude Code plugins
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Commands that call a server read PLUGYARD_URL (https://host/WORKSPACE) and PLUGYARD_TOKEN."
+    after_help = "Commands that call a server use PLUGYARD_URL (https://host/WORKSPACE) and PLUGYARD_TOKEN, or your login."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -51,6 +56,8 @@ enum Command {
     /// For the operator, on the server's machine
     #[command(subcommand)]
     Admin(admin::Admin),
+    #[command(flatten)]
+    Machine(machine::Command),
     /// Inspect a plugin as publishing would, without a server
     Check(check::Check),
     /// Publish a plugin's folder or archive
@@ -73,6 +80,8 @@ enum Command {
     Review(review::Command),
     #[command(flatten)]
     Usage(usage::Command),
+    /// Export the settings that connect both clients, for device management or a repository
+    ManagedSettings(managed::Export),
     /// People and service accounts
     #[command(subcommand)]
     Member(people::MemberCommand),
@@ -96,9 +105,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, output: Output) -> Result<ExitCode> {
-    let client = Client::from_environment;
+    let client = || Login::only(Login::all()?)?.client();
     match command {
         Command::Check(check) => return check.run(output),
+        Command::Machine(command) => return command.run(output),
         Command::Import(import) => return import.run(&client()?, output),
         Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(serve.run()),
         Command::Admin(admin) => tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
@@ -110,6 +120,7 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Rollout(command) => command.run(&client()?, output),
         Command::Review(command) => command.run(&client()?, output),
         Command::Usage(command) => command.run(&client()?, output),
+        Command::ManagedSettings(export) => export.run(&client()?, output),
         Command::Member(command) => command.run(&client()?, output),
         Command::Group(command) => command.run(&client()?, output),
         Command::Token(command) => command.run(&client()?, output),

@@ -115,15 +115,15 @@ fn adoption(text: &mut Text, report: &Adoption) {
     let most = report.versions.iter().map(|tally| tally.members).max().unwrap_or(0);
     let rows = report.versions.iter().map(|tally| {
         let version = tally.version.as_ref().map_or("not fetched".into(), ToString::to_string);
-        [version, tally.members.to_string(), bar(tally.members as u64, most as u64)]
+        [version, tally.members.to_string(), tally.confirmed.to_string(), bar(tally.members as u64, most as u64)]
     });
-    text.table(["FETCHED", "MEMBERS", ""], rows, "Nobody gets it, and nobody has it.");
+    text.table(["FETCHED", "MEMBERS", "CONFIRMED", ""], rows, "Nobody gets it, and nobody has it.");
     text.line("");
     let rows = report.items.iter().map(|row| {
         let [fetched, due] = [&row.fetched, &row.due].map(|version| optional(version.as_ref()));
-        [row.member.clone(), optional(row.token.as_ref()), fetched, due, when(row.synced_at)]
+        [row.member.clone(), optional(row.token.as_ref()), fetched, row.confirmed_in_words(), due, when(row.synced_at)]
     });
-    text.table(["MEMBER", "TOKEN", "FETCHED", "DUE", "LAST SYNC"], rows, "");
+    text.table(["MEMBER", "TOKEN", "FETCHED", "CONFIRMED", "DUE", "LAST SYNC"], rows, "");
 }
 
 fn exposure(text: &mut Text, report: &Exposure) {
@@ -131,7 +131,7 @@ fn exposure(text: &mut Text, report: &Exposure) {
         let token = row.token.clone().unwrap_or("(a browser)".into());
         [row.member.clone(), token, time::show(row.first_sent_at), when(row.fetched_at), row.progress.in_words().into()]
     });
-    text.table(["MEMBER", "TOKEN", "FIRST SENT", "LAST FETCH", ""], rows, "No member was sent this version.");
+    text.table(["MEMBER", "TOKEN", "FIRST SENT", "LAST FETCH", "SINCE"], rows, "No member was sent this version.");
     text.line("");
     if report.was_public {
         text.line("The plugin has been public, so people whom this list cannot name may have it too.");
@@ -141,9 +141,15 @@ fn exposure(text: &mut Text, report: &Exposure) {
 
 fn machines(text: &mut Text, page: &Page<Machine>) {
     let rows = page.items.iter().map(|row| {
-        [row.member.clone(), optional(row.token.as_ref()), when(row.synced_at), row.health.in_words().into()]
+        [
+            row.member.clone(),
+            optional(row.token.as_ref()),
+            when(row.synced_at),
+            when(row.confirmed_at),
+            row.health.in_words().into(),
+        ]
     });
-    text.table(["MEMBER", "TOKEN", "LAST SYNC", ""], rows, "There are no machines.");
+    text.table(["MEMBER", "TOKEN", "LAST SYNC", "CONFIRMED", "STATE"], rows, "There are no machines.");
 }
 
 fn budget(text: &mut Text, budget: &Budget) {

@@ -1,8 +1,12 @@
-//! Claude Code's marketplace file. It stops loading what is left out, so there are no tombstones.
+//! Claude Code's marketplace file, and the settings that name it. It stops loading what is left out, so there are no
+//! tombstones.
 
 use serde_json::{Value, json};
 
-use super::commit::{Entry, Marketplace, Place, without_empty_fields};
+use super::{
+    commit::{Entry, Marketplace, Place, without_empty_fields},
+    managed::{Declaration, SettingsFile},
+};
 
 pub const PATH: &str = ".claude-plugin/marketplace.json";
 
@@ -35,4 +39,21 @@ fn entry(entry: &Entry) -> Value {
         "category": entry.about.category,
         "keywords": entry.about.keywords,
     }))
+}
+
+pub fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> SettingsFile {
+    let source = json!({ "source": "git", "url": feed_url });
+    let mut settings = json!({
+        "extraKnownMarketplaces": { marketplace: { "source": source, "autoUpdate": true } },
+        "enabledPlugins": plugins.iter().map(|plugin| (plugin, true)).collect::<Value>(),
+    });
+    if wishes.exclusive {
+        settings["strictKnownMarketplaces"] = json!([source]);
+    }
+    let (path, note) = if wishes.repository {
+        (".claude/settings.json", "Claude Code reads it in a trusted folder, and installs no linked plugin from it.")
+    } else {
+        ("/etc/claude-code/managed-settings.json", "Claude Code reads it as it starts. Nobody can disable its plugins.")
+    };
+    SettingsFile { path: path.into(), content: format!("{settings:#}\n"), note: note.into() }
 }

@@ -1,8 +1,12 @@
-//! Codex's marketplace file. One ill-typed entry fails all of it, so nothing of an author's JSON is copied in.
+//! Codex's marketplace file, and the settings that name it. One ill-typed entry fails all of the file, so nothing
+//! of an author's JSON is copied in.
 
 use serde_json::{Value, json};
 
-use super::commit::{Entry, Marketplace, Place, without_empty_fields};
+use super::{
+    commit::{Entry, Marketplace, Place, without_empty_fields},
+    managed::{Declaration, SettingsFile},
+};
 use crate::package::name::PluginName;
 
 pub const PATH: &str = ".agents/plugins/marketplace.json";
@@ -51,4 +55,26 @@ fn tombstone(name: &PluginName) -> Value {
         "description": "Withdrawn.",
         "policy": { "installation": "NOT_AVAILABLE", "products": [] },
     })
+}
+
+/// Codex has no switch for updates: it always takes the feed when it starts.
+pub fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> Vec<SettingsFile> {
+    let file = |path: &str, note: &str, settings: Value| SettingsFile {
+        path: path.into(),
+        content: toml::to_string(&settings).expect("tables of text"),
+        note: note.into(),
+    };
+    let enabled: Value = plugins.iter().map(|plugin| (plugin, json!({ "enabled": true }))).collect();
+    let source = json!({ "source_type": "git", "source": feed_url });
+    let config = json!({ "marketplaces": { marketplace: source }, "plugins": enabled });
+    if wishes.repository {
+        return vec![file(".codex/config.toml", "Codex 0.177 reads it in a trusted project; 0.146 does not.", config)];
+    }
+    let mut files = vec![file("/etc/codex/config.toml", "Codex 0.177 reads it as it starts; 0.146 does not.", config)];
+    if wishes.exclusive {
+        let allowed = json!({ marketplace: { "source": "git", "url": feed_url } });
+        let rules = json!({ "marketplaces": { "restrict_to_allowed_sources": true, "allowed_sources": allowed } });
+        files.push(file("/etc/codex/requirements.toml", "Codex refuses every other marketplace.", rules));
+    }
+    files
 }

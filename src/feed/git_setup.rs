@@ -77,7 +77,7 @@ catch {{ throw '{NO_TOKEN}' }}
 $url = {url}
 $file = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}").FullName
 if ($IsLinux -or $IsMacOS) {{ chmod 600 $file }}
-[IO.File]::WriteAllText($file, "username=token`npassword=$token`n")
+[IO.File]::WriteAllText($file, "username=token`npassword=$token`nworkspace=$url`n")
 $quoted = $file.Replace('\', '/').Replace("'", "'\''")
 foreach ($prefix in "$url.git", "$url/") {{
   git config --global --replace-all "credential.$prefix.helper" '""'
@@ -105,13 +105,14 @@ Run git ls-remote "$url.git" HEAD > $null
     }
 }
 
-/// Takes the token from `$token`, and sets `$url`.
+/// Takes the token from `$token`, and sets `$url`. Git passes over the file's `workspace`, by which `plugyard sync`
+/// takes it for a login.
 fn posix_helper(workspace_url: &str) -> String {
     let (url, file) = (posix(workspace_url), file_name(workspace_url));
     format!(
         r#"url={url}
 mkdir -p ~/.config/plugyard
-(umask 077; printf 'username=token\npassword=%s\n' "$token" > ~/.config/plugyard/{file})
+(umask 077; printf 'username=token\npassword=%s\nworkspace=%s\n' "$token" "$url" > ~/.config/plugyard/{file})
 for prefix in "$url.git" "$url/"; do
   git config --global --replace-all "credential.$prefix.helper" ''
   git config --global --add "credential.$prefix.helper" \
@@ -122,12 +123,12 @@ git ls-remote "$url.git" HEAD > /dev/null
     )
 }
 
-fn file_name(workspace_url: &str) -> String {
+pub fn file_name(workspace_url: &str) -> String {
     let address = workspace_url.split_once("://").map_or(workspace_url, |(_, rest)| rest);
     address.replace(|c: char| !(c.is_ascii_alphanumeric() || ".-".contains(c)), "_")
 }
 
-fn posix(word: &str) -> String {
+pub fn posix(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 

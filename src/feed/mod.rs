@@ -8,6 +8,7 @@ mod codex;
 mod commit;
 pub mod git_setup;
 mod ledger;
+pub mod managed;
 mod pack;
 mod recipe;
 

@@ -2,6 +2,7 @@
 
 mod codes;
 pub mod connect;
+pub mod device;
 pub mod groups;
 pub mod invitations;
 pub mod members;
@@ -18,7 +19,8 @@ use crate::platform::error::Result;
 pub async fn forget_expired(db: &PgPool) -> Result<()> {
     sqlx::query!(
         "with sessions as (delete from sessions where expires_at < now()),
-              codes as (delete from one_time_codes where expires_at < now())
+              codes as (delete from one_time_codes where expires_at < now()),
+              logins as (delete from device_logins where expires_at < now())
          delete from sign_in_attempts where expires_at < now()"
     )
     .execute(db)

@@ -100,7 +100,7 @@ pub(super) async fn create_in(mut change: Change<'_>, keeper: &TokenKeeper, new:
     Ok(CreatedToken { token, member: owner.email.clone(), details })
 }
 
-fn check_may_have(caller: &Caller, keeper: &TokenKeeper, scope: Scope) -> Result<()> {
+pub(super) fn check_may_have(caller: &Caller, keeper: &TokenKeeper, scope: Scope) -> Result<()> {
     let (owner, scope_name) = (keeper.owner(), wire_name(scope));
     let email = &owner.email;
     Code::Forbidden.unless(owner.is_active(), || format!("{email} is deactivated. Reactivate them first."))?;

@@ -42,6 +42,14 @@ impl VersionNumber {
         self.to_string().to_ascii_lowercase().replace('+', "-")
     }
 
+    /// Whether a client means this version by a name. Claude Code adds 12 digits of the commit to a dependency's.
+    pub fn is_known_as(&self, name: &str) -> bool {
+        let is_commit = |rest: &str| rest.len() == 12 && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let name = name.to_ascii_lowercase().replace('+', "-");
+        name.strip_prefix(&self.key())
+            .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('-').is_some_and(is_commit))
+    }
+
     pub fn is_prerelease(&self) -> bool {
         !self.0.pre.is_empty()
     }

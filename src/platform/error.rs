@@ -21,6 +21,7 @@ macro_rules! codes {
 
 codes! {
     InvalidRequest "invalid_request" BAD_REQUEST,
+    AuthorizationPending "authorization_pending" BAD_REQUEST,
     Unauthenticated "unauthenticated" UNAUTHORIZED,
     TokenExpired "token_expired" FORBIDDEN,
     TokenRevoked "token_revoked" FORBIDDEN,

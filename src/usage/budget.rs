@@ -89,11 +89,11 @@ pub async fn of(db: &PgPool, caller: &Caller, subject: &str, extent: Extent) -> 
 }
 
 /// Each with whether it is a default. A group gets what a member of it alone would.
-fn given_to<'a>(caller: &'a Caller, subject: &str) -> Result<Vec<(&'a Plugin, &'a Version, bool)>> {
+pub fn given_to<'a>(caller: &'a Caller, subject: &str) -> Result<Vec<(&'a Plugin, &'a Version, bool)>> {
     let snapshot = &*caller.snapshot;
-    let own = caller
-        .member()
-        .filter(|own| subject.strip_prefix("member:").is_some_and(|email| email == "me" || email == own.email));
+    let own = caller.member().filter(|own| {
+        subject.strip_prefix("member:").is_some_and(|email| email == "me" || email.to_lowercase() == own.email)
+    });
     if own.is_none() {
         caller.as_admin_to("see what others get")?;
     }

@@ -32,6 +32,8 @@ pub struct Machine {
     pub token: Option<String>,
     pub synced_at: Option<DateTime<Utc>>,
     pub health: Health,
+    /// When `plugyard sync` last said what it has.
+    pub confirmed_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -60,9 +62,10 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, patience: Patience) ->
     caller.as_admin_to("see everyone's machines")?;
     snapshots.token_use.write(&snapshots.db).await?;
     let rows = sqlx::query!(
-        r#"select email, t.name as "token?", synced_at, deactivated_revision is null as "is_active!",
+        r#"select email, t.name as "token?", synced_at, confirmed_at, deactivated_revision is null as "is_active!",
                   coalesce(revoked_at is not null or expires_at < now(), false) as "has_ended!",
-                  coalesce(cardinality(version_ids) > 0, false) as "has_plugins!"
+                  coalesce(case when confirmed_at >= coalesce(fetched_at, confirmed_at) then cardinality(on_disk_ids)
+                                else cardinality(version_ids) end > 0, false) as "has_plugins!"
            from members m left join tokens t on t.member_id = m.id and synced_at is not null
            left join parcels p on p.sha256 = parcel
            where workspace_id = $1 order by synced_at, email"#,
@@ -76,7 +79,13 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, patience: Patience) ->
             Some(at) if at < stale_before => Health::Stale,
             Some(_) => Health::InStep,
         };
-        Some(Machine { member: row.email, token: row.token, synced_at: row.synced_at, health })
+        Some(Machine {
+            member: row.email,
+            token: row.token,
+            synced_at: row.synced_at,
+            health,
+            confirmed_at: row.confirmed_at,
+        })
     });
     let mut machines: Vec<Machine> = machines.collect();
     machines.sort_by_key(|machine| machine.health);
@@ -85,7 +94,13 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, patience: Patience) ->
 
 pub fn csv(machines: &[Machine]) -> Vec<u8> {
     let row = |row: &Machine| {
-        [row.member.clone(), csv::optional(row.token.as_ref()), csv::time(row.synced_at), wire_name(row.health)]
+        [
+            row.member.clone(),
+            csv::optional(row.token.as_ref()),
+            csv::time(row.synced_at),
+            wire_name(row.health),
+            csv::time(row.confirmed_at),
+        ]
     };
-    csv::file(["member", "token", "synced_at", "health"], machines.iter().map(row))
+    csv::file(["member", "token", "synced_at", "health", "confirmed_at"], machines.iter().map(row))
 }

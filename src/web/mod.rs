@@ -9,6 +9,7 @@ mod audiences;
 mod budget;
 mod catalog;
 mod connect;
+mod device;
 mod export;
 mod filters;
 mod form;

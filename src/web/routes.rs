@@ -11,7 +11,8 @@ use axum::{
 };
 
 use super::{
-    account, admin, assets, audiences, budget, catalog, connect, plugin, publish, reference, sign_in, tokens, visit,
+    account, admin, assets, audiences, budget, catalog, connect, device, plugin, publish, reference, sign_in, tokens,
+    visit,
 };
 use crate::api::App;
 
@@ -25,6 +26,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/account", get(account::page).post(account::change_password))
         .route("/{ws}/view-as", post(account::view_as))
         .route("/{ws}/connect", get(connect::page).post(connect::paste))
+        .route("/{ws}/device", get(device::page).post(device::decide))
         .route("/{ws}/members/{email}/tokens", post(tokens::create))
         .route("/{ws}/members/{email}/tokens/{id}/revoke", post(tokens::revoke))
         .route("/{ws}/budget/{subject}", get(budget::page))
@@ -73,6 +75,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/review", get(admin::review::page))
         .route("/{ws}/admin/machines", get(admin::machines::page))
         .route("/{ws}/admin/machines.csv", get(admin::machines::export))
+        .route("/{ws}/admin/machines/settings", get(admin::managed::page))
         .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))
         .route("/{ws}/admin/settings", get(admin::settings::page).post(admin::settings::save))
         .route("/{ws}/admin/audit", get(admin::audit::page))

@@ -37,6 +37,7 @@ const CALLERS: [&str; 14] = [
 mod statuses {
     //                                  ano unk oth gue mem pub m-i mnt a-i a-p adm dea rev exp
     pub const ANYONE: &str =           "200 200 200 200 200 200 200 200 200 200 200 200 200 200";
+    pub const ANYONE_CREATES: &str =   "201 201 201 201 201 201 201 201 201 201 201 201 201 201";
     pub const NOBODY: &str =           "403 403 403 403 403 403 403 403 403 403 403 403 403 403";
     pub const FEED: &str =             "401 401 404 200 200 200 200 200 200 200 200 200 200 403";
     pub const SIGNED_IN: &str =        "401 401 404 200 200 200 200 200 200 200 200 403 403 403";
@@ -151,6 +152,11 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("POST ~/plugins/{name}/versions/{held}/approve?dry_run=true", "common", "", ADMIN_ON_COMMON),
     ("POST ~/plugins/{name}/versions/{held}/reject", "common", REASON, ADMIN_ON_COMMON),
     ("GET ~/machines", "", "", ADMIN),
+    ("GET ~/managed-settings", "", "", ADMIN),
+    ("POST ~/device", "", r#"{"name": "laptop"}"#, ANYONE_CREATES),
+    ("POST ~/device/token", "", r#"{"device_code": "wrong"}"#, NOBODY),
+    ("POST ~/sync/plan", "", "", FEED),
+    ("PUT ~/sync/installed", "", "", FEED),
     ("GET ~/budget/{subject}", "member:me", "", SIGNED_IN),
     ("GET ~/budget/{subject}", "everyone", "", ADMIN),
     ("PUT ~/collections/{collection}", "", "", ADMIN),

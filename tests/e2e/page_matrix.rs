@@ -64,6 +64,8 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /join", "code=0", WRONG_SECRET),
     ("GET /connect", "", ANYONE),
     ("POST /connect", "machine=laptop", CHANGES_OWN),
+    ("GET /device", "", SIGNED_IN),
+    ("POST /device", "a waiting login", CHANGES_OWN),
     ("GET /account", "", SIGNED_IN),
     ("POST /members/me/tokens", "token_name=a", CHANGES_OWN),
     ("POST /members/{email}/tokens", "token_name=a", ADMIN),
@@ -122,6 +124,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /admin/review", "", ADMIN),
     ("GET /admin/machines", "", ADMIN),
     ("GET /admin/machines.csv", "", ADMIN),
+    ("GET /admin/machines/settings", "", ADMIN),
     ("GET /admin/access", "", ADMIN),
     ("POST /admin/access", "is=open group:crew", ADMIN),
     ("GET /admin/settings", "", ADMIN),
@@ -209,6 +212,10 @@ impl World {
         let path = fill(template, plugin, "7.7.7", "bystander@example.com", "crew").replace("{id}", id);
         if fields == "archive" {
             return visitor.upload(&Plugin::new(if name == "maintainer" { "common" } else { "fresh" }, "8.0.0").zip());
+        }
+        if fields == "a waiting login" {
+            let begun = self.server.anonymous().post("/device", serde_json::json!({ "name": "laptop" })).expect(201);
+            return visitor.post(&path, &[("code", begun["user_code"].as_str().unwrap()), ("approve", "true")]);
         }
         let fields: Vec<_> =
             fields.split('&').filter_map(|pair| pair.split_once('=')).chain([("confirmed", "true")]).collect();

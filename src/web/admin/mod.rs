@@ -4,6 +4,7 @@ pub mod audit;
 pub mod collections;
 pub mod groups;
 pub mod machines;
+pub mod managed;
 pub mod matrix;
 pub mod members;
 pub mod review;

@@ -8,6 +8,8 @@ use axum::{
 
 use super::{Address, Head};
 use crate::{
+    access::model::VersionState,
+    package::version::VersionNumber,
     platform::error::Result,
     usage::adoption::{self, Adoption, Holder, Tally},
     web::{
@@ -54,4 +56,10 @@ pub async fn page(
 pub async fn export(visit: Visit, Path(Address { name, .. }): Path<Address>) -> Result<Response> {
     let adoption = adoption::of(visit.snapshots(), &visit.caller, &name).await?;
     Ok(export::download(&format!("{name}-usage"), adoption.csv()))
+}
+
+impl Usage {
+    fn is_recalled(&self, number: &VersionNumber) -> bool {
+        self.head.plugin.versions.iter().any(|each| each.version == *number && each.state == VersionState::Recalled)
+    }
 }

@@ -102,6 +102,12 @@ impl Actor {
     }
 
     #[track_caller]
+    pub fn publish_default(&self, audience: &str, plugin: &Plugin) {
+        let name = self.publish(plugin)["name"].take();
+        self.put(&format!("/plugins/{}/grants/{audience}", name.as_str().unwrap()), json!({ "default": true })).ok();
+    }
+
+    #[track_caller]
     pub fn add_member(&self, email: &str, role: &str, scope: &str) -> Self {
         self.post("/members", json!({ "email": email, "role": role })).expect(201);
         self.token_for(email, json!({ "name": "test", "scope": scope }))
@@ -142,9 +148,14 @@ impl Actor {
         send(self.request(Method::POST, &format!("{repository}/git-upload-pack")).body(want(commit)))
     }
 
+    /// The workspace's.
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.origin, self.workspace)
+    }
+
     pub fn cli(&self, arguments: &[&str]) -> Command {
         let mut command = plugyard();
-        command.env("PLUGYARD_URL", format!("{}/{}", self.origin, self.workspace)).env("PLUGYARD_TOKEN", &self.token);
+        command.env("PLUGYARD_URL", self.url()).env("PLUGYARD_TOKEN", &self.token);
         command.args(arguments);
         command
     }

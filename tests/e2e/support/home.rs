@@ -66,13 +66,65 @@ impl Home {
 
     /// Runs a script as its user would, with both clients on the PATH.
     pub fn paste(&self, shell: &str, script: &str) -> Ran {
+        run(self.with_clients(shell).args(["-c", script]))
+    }
+
+    /// Puts only these clients on the PATH, unless that is done already.
+    pub fn has_clients(self, clients: &[Client]) -> Self {
+        self.link(clients);
+        self
+    }
+
+    pub fn with_clients(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command(program);
+        command.env("PATH", self.link(&[Client::Codex, Client::Claude]));
+        command
+    }
+
+    /// Of the machine's own programs, only those that the clients need get on the PATH: never its own clients.
+    fn link(&self, clients: &[Client]) -> PathBuf {
         let bin = self.path().join("bin");
         if fs::create_dir(&bin).is_ok() {
-            symlink(Client::Codex.program(), bin.join("codex")).unwrap();
-            symlink(Client::Claude.program(), bin.join("claude")).unwrap();
+            for &client in clients {
+                symlink(client.program(), bin.join(if client == Client::Claude { "claude" } else { "codex" })).unwrap();
+            }
+            let tools =
+                "sh bash env git node curl cat mkdir chmod mv rm sed grep tr mktemp uname hostname mount unshare";
+            for (name, program) in tools.split(' ').filter_map(|name| Some((name, which::which(name).ok()?))) {
+                symlink(program, bin.join(name)).unwrap();
+            }
         }
-        let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
-        run(self.command(shell).env("PATH", path).args(["-c", script]))
+        bin
+    }
+
+    pub fn plugyard_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.with_clients(env!("CARGO_BIN_EXE_plugyard"));
+        command.args(arguments);
+        command
+    }
+
+    pub fn plugyard(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.plugyard_command(arguments))
+    }
+
+    /// With the member's token on standard input.
+    #[track_caller]
+    pub fn logged_in(self, member: &Actor) -> Self {
+        self.try_login(&member.url(), &member.token).ok();
+        self
+    }
+
+    pub fn try_login(&self, url: &str, input: &str) -> Ran {
+        run(self.plugyard_command(&["login", url]).stdin(super::input(&format!("{input}\r\n"))))
+    }
+
+    /// The files, anywhere in the home, whose path or text has this in it.
+    pub fn files_with(&self, mark: &str) -> Vec<PathBuf> {
+        let files = super::server::files_under(self.path()).into_iter().filter(|path| !path.is_symlink());
+        let has_mark = |path: &PathBuf| {
+            path.to_string_lossy().contains(mark) || String::from_utf8_lossy(&fs::read(path).unwrap()).contains(mark)
+        };
+        files.filter(has_mark).collect()
     }
 
     pub fn git(&self, arguments: &[&str]) -> Ran {

@@ -30,6 +30,13 @@ pub fn run(command: &mut Command) -> Ran {
     Ran { succeeded: status.success(), stdout: text(stdout), stderr: text(stderr), command: name }
 }
 
+/// For a command's standard input.
+pub fn input(text: &str) -> std::io::PipeReader {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, text.as_bytes()).unwrap();
+    reader
+}
+
 impl Ran {
     /// Standard output, of a command that must succeed.
     #[track_caller]

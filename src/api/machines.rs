@@ -1,0 +1,97 @@
+//! What `plugyard login` and `plugyard sync` call, and the settings for managed devices.
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, extract::JsonBody};
+use crate::{
+    access::{Caller, Standing},
+    feed::managed::{self, SettingsFile, Wishes},
+    identity::{
+        device::{self, BegunLogin, Claim, NewLogin},
+        tokens::CreatedToken,
+    },
+    platform::{error::Result, paging::Page},
+    usage::sync::{self, Inquiry, Inventory, Plan},
+};
+
+/// Room for some ten thousand copies.
+const LARGEST_LIST: usize = 1 << 20;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(begin_login))
+        .routes(routes!(finish_login))
+        .routes(routes!(plan_sync))
+        .routes(routes!(confirm_installed))
+        .routes(routes!(export_managed_settings))
+}
+
+/// Begin a login that a member approves in a browser
+#[utoipa::path(post, path = "/device", tag = "machines", security(()), request_body = NewLogin,
+    responses((status = CREATED, body = BegunLogin)))]
+async fn begin_login(
+    State(app): State<App>,
+    Path(ws): Path<String>,
+    JsonBody(new): JsonBody<NewLogin>,
+) -> Result<impl IntoResponse> {
+    let begun = device::begin(&app.registry, &ws, new).await?;
+    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(begun)))
+}
+
+/// Take the token of an approved login
+///
+/// Until someone decides, the answer is the problem `authorization_pending`.
+#[utoipa::path(post, path = "/device/token", tag = "machines", security(()), request_body = Claim,
+    responses((status = CREATED, body = CreatedToken)))]
+async fn finish_login(
+    State(app): State<App>,
+    Path(ws): Path<String>,
+    JsonBody(claim): JsonBody<Claim>,
+) -> Result<impl IntoResponse> {
+    let created = device::finish(&app.registry.snapshots, &ws, claim).await?;
+    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(created)))
+}
+
+/// What this machine should have, and which of its copies should go
+///
+/// A revoked token may ask too, and is told to discard everything.
+#[utoipa::path(post, path = "/sync/plan", tag = "machines", request_body = Inquiry,
+    responses((status = OK, body = Plan)))]
+async fn plan_sync(
+    State(app): State<App>,
+    standing: Standing,
+    JsonBody(inquiry): JsonBody<Inquiry, LARGEST_LIST>,
+) -> Result<Json<Plan>> {
+    let url = app.registry.public_url.feed(&standing.snapshot().workspace.name);
+    let commit = app.feeds.current(&standing).await?.commit;
+    sync::plan(&app.registry.db, &standing, (url, commit), inquiry).await.map(Json)
+}
+
+/// Say which versions this machine has, for the reports
+#[utoipa::path(put, path = "/sync/installed", tag = "machines", request_body = Inventory,
+    responses((status = OK, body = Object)))]
+async fn confirm_installed(
+    State(app): State<App>,
+    standing: Standing,
+    JsonBody(inventory): JsonBody<Inventory, LARGEST_LIST>,
+) -> Result<Json<serde_json::Value>> {
+    sync::confirm(&app.registry.db, &standing, inventory).await?;
+    Ok(Json(serde_json::json!({})))
+}
+
+/// The settings that register this workspace in both clients, and enable an audience's defaults
+#[utoipa::path(get, path = "/managed-settings", tag = "machines", params(Wishes),
+    responses((status = OK, body = Page<SettingsFile>)))]
+async fn export_managed_settings(
+    State(app): State<App>,
+    caller: Caller,
+    Query(wishes): Query<Wishes>,
+) -> Result<Json<Page<SettingsFile>>> {
+    managed::export(&app.registry.public_url, &caller, &wishes).map(Page::whole).map(Json)
+}

@@ -1,0 +1,221 @@
+//! One client's part of a sync. A failure is noted and the rest goes on, above all the deleting.
+
+use std::fs;
+
+use anyhow::Result;
+
+use super::{
+    memory::Memory,
+    outcome::{Action, Change},
+    requirement::Requirement,
+};
+use crate::{
+    cli::machine::stock::{CachedFolder, Driver, Feed, Installed},
+    usage::sync::{Due, Inventory, LocalCopy, Plan},
+};
+
+pub struct Pass<'a> {
+    driver: &'a Driver<'a>,
+    has_added_marketplace: bool,
+    /// Until this is so, nothing in its cache is ours to report or delete.
+    is_ours: bool,
+    /// With files, before the feed was taken.
+    before: Vec<Installed>,
+    /// `None` if the client could not be asked.
+    listed: Option<Vec<Installed>>,
+    /// The plugins whose failure is among the problems already.
+    failed: Vec<String>,
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Pass<'a> {
+    /// Takes the current feed.
+    pub fn begin(driver: &'a Driver, plan: &Plan, memory: &mut Memory) -> Self {
+        let (client, feed) = (driver.client, driver.feed());
+        let mut pass = Self {
+            driver,
+            has_added_marketplace: false,
+            is_ours: matches!(feed, Feed::Ours { .. }),
+            before: Vec::new(),
+            listed: None,
+            failed: Vec::new(),
+            problems: Vec::new(),
+            warnings: Vec::new(),
+        };
+        match feed {
+            Feed::Absent if plan.ended.is_some() => {}
+            Feed::Absent => {
+                if pass.attempt(client.add_marketplace(driver)).is_some() {
+                    (pass.has_added_marketplace, pass.is_ours) = (true, true);
+                    memory.choices.remove(driver.facts.program);
+                    pass.list();
+                }
+            }
+            Feed::Ours { commit } if driver.program.is_none() && commit == plan.commit => {}
+            Feed::Ours { .. } if driver.program.is_none() => {
+                pass.complain(format!("It has an old feed, and {} is not on the PATH.", driver.facts.program));
+            }
+            Feed::Ours { commit } => {
+                pass.listed = client.list(driver).ok();
+                pass.before = pass.with_files();
+                if commit != plan.commit || pass.listed.is_none() {
+                    // Codex also fails here for one linked plugin, which is then tried by itself.
+                    let refreshed = client.refresh(driver);
+                    if !pass.has_feed_of(plan) {
+                        pass.attempt(refreshed);
+                    }
+                    pass.list();
+                }
+            }
+            other => pass.complain(driver.conflict(&other)),
+        }
+        pass
+    }
+
+    /// Updates what is installed, and installs what is required or a new default.
+    pub fn install(&mut self, plan: &Plan, required: &[Requirement], memory: &mut Memory) {
+        let (driver, client) = (self.driver, self.driver.client);
+        let Some(listed) = self.listed.clone().filter(|_| self.has_feed_of(plan)) else { return };
+        let choices = memory.choices.entry(driver.facts.program.into()).or_default();
+        let mut has_run = false;
+        for due in plan.plugins.iter().filter(|due| (driver.facts.is_offered)(due.clients)) {
+            let name = due.name.as_str();
+            let own: Vec<&Installed> = listed.iter().filter(|installed| installed.name == name).collect();
+            if own.is_empty() && choices.had.contains(name) {
+                choices.removed.insert(name.into());
+            }
+            let is_wanted = if required.iter().any(|required| required.is_met_by(due)) {
+                !own.iter().any(|installed| installed.is_enabled && installed.project.is_none())
+            } else {
+                due.default
+                    && own.is_empty()
+                    && !choices.removed.contains(name)
+                    && !client.is_switched_off(driver, name)
+            };
+            let updates = own.iter().filter(|installed| self.is_behind(installed, due));
+            let mut results: Vec<_> = updates.map(|installed| client.update(driver, installed)).collect();
+            results.extend(is_wanted.then(|| client.install(driver, name)));
+            for result in results {
+                has_run = true;
+                if self.attempt(result.map_err(|error| error.context(driver.id(name)))).is_none() {
+                    self.failed.push(name.into());
+                }
+            }
+        }
+        if has_run {
+            self.list();
+        }
+        if let Some(listed) = &self.listed {
+            choices.had = listed.iter().map(|installed| installed.name.clone()).collect();
+            choices.removed.retain(|name| !choices.had.contains(name));
+        }
+    }
+
+    /// Deletes what the plan discards, checks the result, and says what has changed.
+    pub fn finish(&mut self, plan: &Plan, required: &[Requirement], changes: &mut Vec<Change>) {
+        let driver = self.driver;
+        let mut cleared = self.cached();
+        cleared.retain(|folder| {
+            let cannot = |error| anyhow::Error::new(error).context(format!("cannot delete {}", folder.path.display()));
+            plan.discard.contains(&folder.copy())
+                && self.attempt(fs::remove_dir_all(&folder.path).map_err(cannot)).is_some()
+        });
+        self.verify(plan, required);
+
+        let (client, label) = (driver.facts.program, driver.facts.label);
+        let mut note = |subject, action| changes.push(Change { client, label, subject, action });
+        if self.has_added_marketplace {
+            note(driver.marketplace().into(), Action::AddedMarketplace);
+        }
+        let after = self.with_files();
+        let is_same = |a: &Installed, b: &Installed| (&a.name, &a.scope, &a.project) == (&b.name, &b.scope, &b.project);
+        for now in &after {
+            let version = now.version.clone();
+            let action = match self.before.iter().find(|old| is_same(old, now)) {
+                None => Action::Installed { version },
+                Some(old) if old.version != version => Action::Updated { from: old.version.clone(), version },
+                Some(old) if now.is_enabled && !old.is_enabled => Action::Enabled,
+                Some(_) => continue,
+            };
+            note(driver.id(&now.name), action);
+        }
+        for old in self.before.iter().filter(|old| plan.due(&old.name).is_none() && !old.folder.exists()) {
+            cleared.retain(|folder| folder.path != old.folder);
+            note(driver.id(&old.name), Action::Withdrawn { version: old.version.clone() });
+        }
+        cleared
+            .into_iter()
+            .for_each(|folder| note(driver.id(&folder.name), Action::Cleared { version: folder.version }));
+    }
+
+    /// A client can report success and have done nothing.
+    fn verify(&mut self, plan: &Plan, required: &[Requirement]) {
+        if !self.has_feed_of(plan) {
+            if self.is_ours && self.problems.is_empty() {
+                self.complain("It did not take the current feed. Run plugyard doctor.".into());
+            }
+            return;
+        }
+        let Some(listed) = self.listed.clone() else { return };
+        for due in plan.plugins.iter().filter(|due| (self.driver.facts.is_offered)(due.clients)) {
+            let (name, is_required) = (due.name.as_str(), required.iter().any(|required| required.is_met_by(due)));
+            let (id, own) = (self.driver.id(name), || listed.iter().filter(|installed| installed.name == name));
+            if self.failed.iter().any(|failed| failed == name) {
+                continue;
+            }
+            if let Some(behind) = own().find(|installed| self.is_behind(installed, due)) {
+                self.complain(format!("{id} stays at {}, though {} is due.", behind.version, due.version));
+            } else if let Some(error) = own().filter(|own| own.is_enabled).find_map(|own| own.errors.first()) {
+                let trouble = format!("{}: {id} does not load: {error}", self.driver.facts.label);
+                if is_required { &mut self.problems } else { &mut self.warnings }.push(trouble);
+            } else if is_required && !own().any(|installed| installed.is_enabled) {
+                self.complain(format!("{id} is required, but its settings keep it disabled."));
+            }
+        }
+    }
+
+    pub fn add_to(&self, inventory: &mut Inventory) {
+        let installed =
+            self.with_files().into_iter().map(|Installed { name, version, .. }| LocalCopy { name, version });
+        inventory.installed.extend(installed);
+        inventory.cached.extend(self.cached().iter().map(CachedFolder::copy));
+    }
+
+    /// Whether [`Self::add_to`] tells all that it has, or can get, of this workspace.
+    pub fn is_accounted_for(&self, plan: &Plan) -> bool {
+        if self.is_ours { self.has_feed_of(plan) } else { self.driver.feed() != Feed::Public }
+    }
+
+    pub fn installed(&self) -> &[Installed] {
+        self.listed.as_deref().unwrap_or_default()
+    }
+
+    pub fn cached(&self) -> Vec<CachedFolder> {
+        if self.is_ours { self.driver.cached() } else { Vec::new() }
+    }
+
+    fn with_files(&self) -> Vec<Installed> {
+        self.installed().iter().filter(|installed| installed.folder.exists()).cloned().collect()
+    }
+
+    fn is_behind(&self, installed: &Installed, due: &Due) -> bool {
+        !installed.is_at(&due.version) && self.driver.client.can_update(installed)
+    }
+
+    fn has_feed_of(&self, plan: &Plan) -> bool {
+        matches!(self.driver.feed(), Feed::Ours { commit } if commit == plan.commit)
+    }
+
+    fn list(&mut self) {
+        self.listed = self.attempt(self.driver.client.list(self.driver));
+    }
+
+    fn attempt<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.complain(format!("{error:#}"))).ok()
+    }
+
+    fn complain(&mut self, problem: String) {
+        self.problems.push(format!("{}: {problem}", self.driver.facts.label));
+    }
+}

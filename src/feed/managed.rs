@@ -1,0 +1,71 @@
+//! Settings that make the clients register a workspace's feed by themselves. They hold no token.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{claude, codex};
+use crate::{
+    access::Caller,
+    package::report::PerClient,
+    platform::{
+        error::{Code, Result},
+        public_url::PublicUrl,
+    },
+    usage::budget,
+};
+
+#[derive(Clone, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Wishes {
+    /// Whose default plugins to enable: everyone, group:NAME or member:EMAIL
+    #[arg(long = "for", value_name = "AUDIENCE", default_value_t = Self::default().audience)]
+    pub audience: String,
+    /// Allow no other marketplace
+    #[arg(long)]
+    pub exclusive: bool,
+    /// For a repository's settings, not a device's
+    #[arg(long)]
+    pub repository: bool,
+}
+
+impl Default for Wishes {
+    fn default() -> Self {
+        Self { audience: "everyone".into(), exclusive: false, repository: false }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SettingsFile {
+    /// On a Linux device, or in the repository.
+    pub path: String,
+    pub content: String,
+    /// Which clients read it, and when.
+    pub note: String,
+}
+
+/// What one client is to be told.
+pub(super) struct Declaration<'a> {
+    pub marketplace: &'a str,
+    pub feed_url: &'a str,
+    /// As `NAME@MARKETPLACE`.
+    pub plugins: Vec<String>,
+    pub wishes: &'a Wishes,
+}
+
+pub fn export(urls: &PublicUrl, caller: &Caller, wishes: &Wishes) -> Result<Vec<SettingsFile>> {
+    caller.as_admin_to("export managed settings")?;
+    Code::InvalidRequest.unless(!(wishes.exclusive && wishes.repository), || {
+        "Only a device's settings can forbid other marketplaces: both clients ignore that in a repository's.".into()
+    })?;
+    let (marketplace, given) = (&caller.snapshot.workspace.name, budget::given_to(caller, &wishes.audience)?);
+    let feed_url = &urls.feed(marketplace);
+    let declaration = |is_offered: fn(PerClient<bool>) -> bool| {
+        let defaults = given.iter().filter(|(_, version, is_default)| *is_default && is_offered(version.offered_to));
+        let plugins = defaults.map(|(plugin, ..)| format!("{}@{marketplace}", plugin.name)).collect();
+        Declaration { marketplace, feed_url, plugins, wishes }
+    };
+    let mut files = codex::settings(&declaration(|to| to.codex));
+    files.push(claude::settings(&declaration(|to| to.claude)));
+    Ok(files)
+}

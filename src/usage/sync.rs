@@ -1,0 +1,143 @@
+//! The server's side of `plugyard sync`: what a machine should have, and its word on what it has.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use utoipa::ToSchema;
+
+use crate::{
+    access::{
+        Caller, Credential, Snapshot, Standing,
+        model::{Plugin, Version},
+    },
+    git::ObjectId,
+    package::{name::PluginName, report::PerClient, version::VersionNumber},
+    platform::error::Result,
+};
+
+/// A version on a machine, as a client names it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LocalCopy {
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inquiry {
+    /// The plugins to tell of, besides the caller's defaults.
+    pub names: BTreeSet<String>,
+    /// The copies to judge.
+    pub copies: BTreeSet<LocalCopy>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    pub feed_url: String,
+    /// Of the caller's feed.
+    pub commit: String,
+    /// Why the token opens nothing any more, if so.
+    pub ended: Option<String>,
+    /// A name that is missing here is not in the caller's feed.
+    pub plugins: Vec<Due>,
+    /// The copies that were recalled or withdrawn, or that the caller was never given.
+    pub discard: BTreeSet<LocalCopy>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Due {
+    pub name: PluginName,
+    pub version: VersionNumber,
+    pub default: bool,
+    pub clients: PerClient<bool>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inventory {
+    pub installed: BTreeSet<LocalCopy>,
+    /// No longer installed, but still in a client's cache.
+    pub cached: BTreeSet<LocalCopy>,
+}
+
+impl Plan {
+    pub fn due(&self, name: &str) -> Option<&Due> {
+        self.plugins.iter().find(|due| due.name.as_str() == name)
+    }
+}
+
+pub async fn plan(db: &PgPool, standing: &Standing, feed: (String, ObjectId), inquiry: Inquiry) -> Result<Plan> {
+    let (feed_url, commit) = (feed.0, feed.1.to_string());
+    let caller = match standing {
+        Standing::Active(caller) => caller,
+        Standing::Lapsed(lapse) => {
+            let ended = Some(lapse.refusal().message);
+            return Ok(Plan { feed_url, commit, ended, plugins: Vec::new(), discard: inquiry.copies });
+        }
+    };
+    let view = caller.resolver().view();
+    let plugins = view.filter(|choice| choice.is_default || inquiry.names.contains(choice.plugin.name.as_str()));
+    let plugins = plugins.map(|choice| Due {
+        name: choice.plugin.name.clone(),
+        version: choice.version.number.clone(),
+        default: choice.is_default,
+        clients: choice.version.offered_to,
+    });
+    let plugins = plugins.collect();
+    Ok(Plan { feed_url, commit, ended: None, plugins, discard: discarded(db, caller, inquiry.copies).await? })
+}
+
+/// An outdated copy stays, since a running session may use it. One that is hidden from the caller is judged as an
+/// absent one is, unless they were sent it once.
+async fn discarded(db: &PgPool, caller: &Caller, copies: BTreeSet<LocalCopy>) -> Result<BTreeSet<LocalCopy>> {
+    let (resolver, mut discard, mut hidden) = (caller.resolver(), BTreeSet::new(), Vec::new());
+    for copy in copies {
+        let is_sound = |&(plugin, version): &(&Plugin, &Version)| {
+            version.is_served() && !plugin.withholds(version) && resolver.choice(plugin).is_some()
+        };
+        match find(&caller.snapshot, &copy).filter(is_sound) {
+            None => drop(discard.insert(copy)),
+            Some((plugin, version)) if !resolver.reads(plugin, version) => hidden.push((version.id.0, copy)),
+            Some(_) => {}
+        }
+    }
+    if !hidden.is_empty() {
+        let sent = sqlx::query_scalar!(
+            r#"select id as "id!" from unnest($1::bigint[]) id where exists (
+                   select from deliveries join parcels on sha256 = parcel where member_id = $2 and version_ids @> array[id]
+               )"#,
+            &hidden.iter().map(|(id, _)| *id).collect::<Vec<_>>(),
+            caller.member().map(|member| member.id.0)
+        );
+        let sent = sent.fetch_all(db).await?;
+        discard.extend(hidden.into_iter().filter(|(id, _)| !sent.contains(id)).map(|(_, copy)| copy));
+    }
+    Ok(discard)
+}
+
+/// Replaces the token's last word. What is no version of this workspace is dropped.
+pub async fn confirm(db: &PgPool, standing: &Standing, inventory: Inventory) -> Result<()> {
+    let ids = |copies: &BTreeSet<LocalCopy>| -> BTreeSet<i64> {
+        copies.iter().filter_map(|copy| find(standing.snapshot(), copy)).map(|(_, version)| version.id.0).collect()
+    };
+    let (installed, cached) = (ids(&inventory.installed), ids(&inventory.cached));
+    sqlx::query!(
+        "update tokens set confirmed_at = now(), installed_ids = $2, on_disk_ids = $3, confirmed_parcel = parcel
+         where id = $1",
+        standing.token().ok_or_else(Credential::missing)?.id.0,
+        &Vec::from_iter(installed.iter().copied()),
+        &Vec::from_iter(&installed | &cached)
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+fn find<'a>(snapshot: &'a Snapshot, copy: &LocalCopy) -> Option<(&'a Plugin, &'a Version)> {
+    let plugin = snapshot.plugins.get(copy.name.as_str())?;
+    // `1.0.0-0123456789ab` may be a version in its own right, so the longest match wins.
+    let known = plugin.versions.iter().filter(|version| version.number.is_known_as(&copy.version));
+    Some((plugin, known.max_by_key(|version| version.number.key().len())?))
+}
