@@ -79,6 +79,7 @@ create table versions (
     content_sha256    text not null,
     archive_sha256    text not null,
     archive_size      bigint not null,
+    objects_sha256    text not null,
     objects_size      bigint not null,
     tree_id           text not null,
     commit_id         text not null,
@@ -148,18 +149,18 @@ create table grants (
 
 -- What a member's Codex feed has ever offered, and so may have to withdraw.
 create table sent_plugins (
-    member_id bigint not null references members,
-    plugin_id bigint not null references plugins,
-    -- The workspace's revision at the first time.
-    revision  bigint not null,
-    primary key (member_id, plugin_id)
+    member_id  bigint not null references members,
+    -- Those that were sent for the first time at this revision of the workspace.
+    plugin_ids bigint[] not null,
+    revision   bigint not null
 );
+create index sent_plugins_by_member on sent_plugins (member_id, revision);
 
 -- How to build a feed's commit again, for a fetch that arrives after the feed has moved on.
 create table feed_recipes (
     workspace_id bigint not null references workspaces,
     commit_id    text not null,
-    recipe       jsonb not null,
+    recipe       text not null,
     stored_at    timestamptz not null default now(),
     primary key (workspace_id, commit_id)
 );

@@ -17,5 +17,7 @@ alter table tokens
     add installed_ids    bigint[],
     -- Those, and the versions whose files merely lie in a client's cache.
     add on_disk_ids      bigint[],
+    -- The token that took its place on the machine, and speaks for it since.
+    add successor_id     bigint references tokens,
     -- The feed that the token had then.
     add confirmed_parcel bytea references parcels;

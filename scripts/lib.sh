@@ -56,3 +56,26 @@ need_node_packages() {
     cp "$1/package-lock.json" "$1/node_modules/.installed"
   fi
 }
+
+# need_conda_program PROGRAM PACKAGE: for what Debian lacks. It goes inside the checkout, and last on the PATH.
+need_conda_program() {
+  local prefix="$PWD/target/peers/$1"
+  PATH="$PATH:$prefix/bin"
+  has "$1" && return
+  has micromamba || fail "put $1 on the PATH ($2), or install micromamba so that this can fetch it, then run this again"
+  say "Installing $2"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$2" >&2
+}
+
+# Ends in the command. The clients call their makers when they can, so they get a network that has only loopback.
+on_loopback() {
+  local isolate=(unshare --net)
+  PLUGYARD_POSTGRES_BIN=$(postgres_bin)
+  export PLUGYARD_POSTGRES_BIN
+  [ "$(id -u)" = 0 ] || isolate=(unshare --user --map-current-user --keep-caps --net)
+  if "${isolate[@]}" ip link set lo up 2>/dev/null; then
+    exec "${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$@"
+  fi
+  say "This system gives no private network, so the clients run on its own."
+  exec "$@"
+}

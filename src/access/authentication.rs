@@ -53,7 +53,7 @@ impl Standing {
         }
         if let Some(end) = token.expires_at.filter(|&end| end <= now) {
             return Err(Code::TokenExpired.because(format!(
-                "This token expired at {}. Make a new one with `plugyard token create`, or ask an admin for one.",
+                "This token expired at {}. Run `plugyard login` again, or make a new one with `plugyard token create` or on your Account page.",
                 end.to_rfc3339_opts(SecondsFormat::Secs, true)
             )));
         }

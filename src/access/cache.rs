@@ -28,6 +28,7 @@ pub struct Snapshots {
     pub db: PgPool,
     pub token_use: TokenUse,
     slots: RwLock<HashMap<String, Arc<Slot>>>,
+    first_load: Mutex<()>,
 }
 
 struct Slot {
@@ -53,7 +54,7 @@ impl Slot {
 
 impl Snapshots {
     pub fn new(db: PgPool) -> Self {
-        Self { db, token_use: TokenUse::default(), slots: RwLock::default() }
+        Self { db, token_use: TokenUse::default(), slots: RwLock::default(), first_load: Mutex::new(()) }
     }
 
     /// `None` if there is no such workspace.
@@ -87,11 +88,19 @@ impl Snapshots {
     /// The snapshot that this connection sees, which must be one state throughout.
     pub(super) async fn read_on(&self, db: &mut PgConnection, name: &str) -> Result<Option<Arc<Snapshot>>> {
         let checked = Instant::now();
+        // Taken first, so that it is no newer than what the connection sees.
+        let latest = || self.slot(name).map(|slot| slot.latest().0);
+        let mut known = latest();
         let Some(workspace) = load::workspace(db, name).await? else { return Ok(None) };
-        let known = self.slot(name).map(|slot| slot.latest().0);
-        let snapshot = match known.filter(|known| known.workspace.revision == workspace.revision) {
-            Some(known) => known,
-            None => Arc::new(load::snapshot(db, workspace).await?),
+        // A crowd that meets a server which has just started loads the whole workspace once.
+        let _turn = match known {
+            Some(_) => None,
+            None => Some(self.first_load.lock().await),
+        };
+        known = known.or_else(latest);
+        let snapshot = match known {
+            Some(known) if known.workspace.revision == workspace.revision => known,
+            known => Arc::new(load::snapshot(db, workspace, known.as_deref()).await?),
         };
         self.keep(&snapshot, checked);
         Ok(Some(snapshot))

@@ -104,7 +104,7 @@ impl<'a> Change<'a> {
         let mut loaded = None;
         if let Some(watch) = self.watch.take() {
             let changed = load::workspace(self.db(), &workspace.name).await?.expect("it is locked");
-            let after = Arc::new(load::snapshot(self.db(), changed).await?);
+            let after = Arc::new(load::snapshot(self.db(), changed, Some(&before)).await?);
             watch.keep(before.clone(), after.clone());
             if watch.is_rehearsal {
                 return Ok(self.transaction.rollback().await?);

@@ -1,13 +1,19 @@
-//! Reads a snapshot from the database.
+//! Reads a snapshot from the database: all of it, or what has changed since an earlier one.
 
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
+use futures::TryStreamExt;
+use hex::FromHex;
 use sqlx::PgConnection;
 
-use super::{model::*, settings::BudgetBasis};
+use super::{
+    history::{History, Step},
+    model::*,
+    settings::BudgetBasis,
+};
 use crate::{
     git::ObjectId,
     package::report::PerClient,
@@ -36,71 +42,98 @@ pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Works
 }
 
 /// The connection must see one state throughout: in a repeatable read, or under the workspace's lock.
-pub async fn snapshot(db: &mut PgConnection, workspace: Workspace) -> Result<Snapshot> {
-    let id = workspace.id;
+pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+    let earlier = earlier.filter(|earlier| earlier.workspace.revision < workspace.revision);
+    let (id, since) = (workspace.id, earlier.map_or(0, |earlier| earlier.workspace.revision));
+    let mut snapshot = earlier.cloned().unwrap_or_else(|| Snapshot::empty(workspace.clone()));
+    let has_same_settings = Workspace { revision: since, ..workspace.clone() } == snapshot.workspace;
+    snapshot.workspace = workspace;
+
     let groups = sqlx::query!("select id, name from groups where workspace_id = $1", id.0).fetch_all(&mut *db).await?;
-    let mut plugins = plugins(db, id).await?;
-    let collections = collections(db, id, &mut plugins).await?;
-    Ok(Snapshot {
-        workspace,
-        collections,
-        groups: groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect(),
-        members: members(db, id).await?,
-        tokens: tokens(db, id).await?,
-        plugins: plugins.into_values().map(|plugin| (plugin.name.clone(), Arc::new(plugin))).collect(),
-    })
+    snapshot.groups = groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect();
+    snapshot.collections = collections(db, id).await?;
+    let mut step = Step { from: since, plugins: Vec::new(), last_sent: HashMap::new() };
+    for (member, last_sent) in members(db, id, since).await? {
+        step.last_sent.extend(last_sent.map(|revision| (member.id, revision)));
+        if snapshot.members.get(&member.id).is_none_or(|known| **known != member) {
+            Arc::make_mut(&mut snapshot.members).insert(member.id, Arc::new(member));
+        }
+    }
+    for token in tokens(db, id, since).await? {
+        Arc::make_mut(&mut snapshot.tokens).insert(token.hash.clone(), Arc::new(token));
+    }
+    for mut plugin in plugins(db, id, since).await? {
+        // So the resolver need not look further than a plugin.
+        let its_collections =
+            snapshot.collections.values().filter(|collection| collection.plugins.contains(&plugin.name));
+        plugin.grants.extend(its_collections.flat_map(|collection| collection.grants.iter().cloned()));
+        let held =
+            |plugin: &Plugin| plugin.versions.iter().filter(|version| version.state == VersionState::Held).count();
+        snapshot.held += held(&plugin);
+        let name = plugin.name.clone();
+        let before = Arc::make_mut(&mut snapshot.plugins).insert(name.clone(), Arc::new(plugin));
+        snapshot.held -= before.as_deref().map_or(0, held);
+        step.plugins.push((name, before));
+    }
+    match has_same_settings {
+        true => snapshot.history.push(step),
+        false => snapshot.history = History::default(),
+    }
+    Ok(snapshot)
 }
 
-async fn members(db: &mut PgConnection, workspace: WorkspaceId) -> Result<BTreeMap<MemberId, Arc<Member>>> {
+/// Each with the last revision at which they were sent a plugin for the first time.
+async fn members(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Result<Vec<(Member, Option<i64>)>> {
     let rows = sqlx::query!(
         r#"select id, email, role as "role: Role", deactivated_revision,
-                  array_remove(array_agg(group_id), null) as "groups!"
-           from members left join group_members on member_id = id
-           where workspace_id = $1 group by id"#,
-        workspace.0
-    )
-    .fetch_all(db)
-    .await?;
-    let members = rows.into_iter().map(|row| Member {
-        id: MemberId(row.id),
-        email: row.email,
-        role: row.role,
-        groups: row.groups.into_iter().map(GroupId).collect(),
-        deactivated_revision: row.deactivated_revision,
+                  array(select group_id from group_members where member_id = id) as "groups!",
+                  (select max(s.revision) from sent_plugins s where member_id = id) as last_sent
+           from members where workspace_id = $1 and revision > $2"#,
+        workspace.0,
+        since
+    );
+    let members = rows.fetch_all(db).await?.into_iter().map(|row| {
+        let member = Member {
+            id: MemberId(row.id),
+            email: row.email,
+            role: row.role,
+            groups: row.groups.into_iter().map(GroupId).collect(),
+            deactivated_revision: row.deactivated_revision,
+        };
+        (member, row.last_sent)
     });
-    Ok(members.map(|member| (member.id, Arc::new(member))).collect())
+    Ok(members.collect())
 }
 
-async fn tokens(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap<Vec<u8>, Arc<Token>>> {
+async fn tokens(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Result<Vec<Token>> {
     let rows = sqlx::query!(
         r#"select t.id, member_id, sha256, scope as "scope: Scope", expires_at, revoked_revision
-           from tokens t join members m on m.id = member_id where workspace_id = $1"#,
-        workspace.0
-    )
-    .fetch_all(db)
-    .await?;
-    let tokens = rows.into_iter().map(|row| {
-        let token = Token {
-            id: TokenId(row.id),
-            hash: row.sha256.clone(),
-            member: MemberId(row.member_id),
-            scope: row.scope,
-            expires_at: row.expires_at,
-            revoked_revision: row.revoked_revision,
-        };
-        (row.sha256, Arc::new(token))
+           from tokens t join members m on m.id = member_id where workspace_id = $1 and t.revision > $2"#,
+        workspace.0,
+        since
+    );
+    let tokens = rows.fetch_all(db).await?.into_iter().map(|row| Token {
+        id: TokenId(row.id),
+        hash: row.sha256,
+        member: MemberId(row.member_id),
+        scope: row.scope,
+        expires_at: row.expires_at,
+        revoked_revision: row.revoked_revision,
     });
     Ok(tokens.collect())
 }
 
-async fn plugins(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMap<i64, Plugin>> {
+async fn plugins(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Result<Vec<Plugin>> {
     let rows = sqlx::query!(
-        r#"select p.id, p.name, p.was_public, p.deprecation, p.withdrawn_up_to, s.name as "successor?"
-           from plugins p left join plugins s on s.id = p.successor_id where p.workspace_id = $1"#,
-        workspace.0
+        r#"select id, name, was_public, deprecation, withdrawn_up_to,
+                  (select name from plugins s where s.id = p.successor_id) as successor
+           from plugins p where workspace_id = $1 and revision > $2"#,
+        workspace.0,
+        since
     )
     .fetch_all(&mut *db)
     .await?;
+    let ids: Vec<i64> = rows.iter().map(|row| row.id).collect();
     let mut plugins = Plugins { by_id: HashMap::new(), versions: HashMap::new() };
     for row in rows {
         let successor = row.successor.map(TryInto::try_into).transpose().map_err(Error::internal)?;
@@ -117,11 +150,13 @@ async fn plugins(db: &mut PgConnection, workspace: WorkspaceId) -> Result<HashMa
         };
         plugins.by_id.insert(row.id, plugin);
     }
-    plugins.add_versions(db, workspace).await?;
-    plugins.add_channels(db, workspace).await?;
-    plugins.add_grants(db, workspace).await?;
-    plugins.add_maintainers(db, workspace).await?;
-    Ok(plugins.by_id)
+    if !ids.is_empty() {
+        plugins.add_versions(db, &ids).await?;
+        plugins.add_channels(db, &ids).await?;
+        plugins.add_grants(db, &ids).await?;
+        plugins.add_maintainers(db, &ids).await?;
+    }
+    Ok(plugins.by_id.into_values().collect())
 }
 
 struct Plugins {
@@ -134,24 +169,24 @@ impl Plugins {
         self.by_id.get_mut(&id).expect("a foreign key names it")
     }
 
-    async fn add_versions(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
-        let rows = sqlx::query!(
-            r#"select v.id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, tree_id,
+    async fn add_versions(&mut self, db: &mut PgConnection, ids: &[i64]) -> Result<()> {
+        let mut rows = sqlx::query!(
+            r#"select id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, objects_sha256, tree_id,
                       commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude,
                       category, runs_code, list_tokens, list_tokens_bare, dependencies
-               from versions v join plugins p on p.id = plugin_id where workspace_id = $1"#,
-            workspace.0
+               from versions where plugin_id = any($1)"#,
+            ids
         )
-        .fetch_all(db)
-        .await?;
+        .fetch(db);
         let object_id = |hex: &str| ObjectId::from_hex(hex.as_bytes()).map_err(Error::internal);
-        for row in rows {
+        while let Some(row) = rows.try_next().await? {
             let version = Arc::new(Version {
                 id: VersionId(row.id),
                 number: row.number.try_into().map_err(Error::internal)?,
                 state: row.state,
                 storage_key: row.storage_key,
                 objects_size: row.objects_size as u64,
+                objects_sha256: FromHex::from_hex(row.objects_sha256).map_err(Error::internal)?,
                 tree: object_id(&row.tree_id)?,
                 commit: object_id(&row.commit_id)?,
                 files: row.served_files as u64,
@@ -173,30 +208,27 @@ impl Plugins {
         Ok(())
     }
 
-    async fn add_channels(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
-        let rows = sqlx::query!(
-            "select plugin_id, channel, version_id from channel_moves c join plugins p on p.id = plugin_id
-             where workspace_id = $1 order by c.id",
-            workspace.0
+    async fn add_channels(&mut self, db: &mut PgConnection, ids: &[i64]) -> Result<()> {
+        let mut rows = sqlx::query!(
+            "select plugin_id, channel, version_id from channel_moves where plugin_id = any($1) order by id",
+            ids
         )
-        .fetch_all(db)
-        .await?;
-        for row in rows {
+        .fetch(db);
+        while let Some(row) = rows.try_next().await? {
             let version = self.versions[&row.version_id].clone();
             self.plugin(row.plugin_id).channels.entry(row.channel).or_default().push(version);
         }
         Ok(())
     }
 
-    async fn add_grants(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
-        let rows = sqlx::query!(
+    async fn add_grants(&mut self, db: &mut PgConnection, ids: &[i64]) -> Result<()> {
+        let mut rows = sqlx::query!(
             "select plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin
-             from grants g join plugins p on p.id = plugin_id where workspace_id = $1 order by g.id",
-            workspace.0
+             from grants where plugin_id = any($1) order by id",
+            ids
         )
-        .fetch_all(db)
-        .await?;
-        for row in rows {
+        .fetch(db);
+        while let Some(row) = rows.try_next().await? {
             let pin = row.version_id.map(|id| Target::Pin(self.versions[&id].clone()));
             self.plugin(row.plugin_id).grants.push(Grant {
                 audience: audience(&row.audience, row.group_id, row.member_id),
@@ -210,27 +242,20 @@ impl Plugins {
         Ok(())
     }
 
-    async fn add_maintainers(&mut self, db: &mut PgConnection, workspace: WorkspaceId) -> Result<()> {
-        let rows = sqlx::query!(
-            "select plugin_id, group_id, member_id from maintainers join plugins on id = plugin_id
-             where workspace_id = $1 order by member_id, group_id",
-            workspace.0
+    async fn add_maintainers(&mut self, db: &mut PgConnection, ids: &[i64]) -> Result<()> {
+        let mut rows = sqlx::query!(
+            "select plugin_id, group_id, member_id from maintainers where plugin_id = any($1) order by member_id, group_id",
+            ids
         )
-        .fetch_all(db)
-        .await?;
-        for row in rows {
+        .fetch(db);
+        while let Some(row) = rows.try_next().await? {
             self.plugin(row.plugin_id).maintainers.extend(named_audience(row.group_id, row.member_id));
         }
         Ok(())
     }
 }
 
-/// Also gives each collection's grants to its plugins, so that the resolver need not look further than a plugin.
-async fn collections(
-    db: &mut PgConnection,
-    workspace: WorkspaceId,
-    plugins: &mut HashMap<i64, Plugin>,
-) -> Result<BTreeMap<CollectionId, Collection>> {
+async fn collections(db: &mut PgConnection, workspace: WorkspaceId) -> Result<BTreeMap<CollectionId, Collection>> {
     let grants = sqlx::query!(
         "select collection_id, audience, group_id, member_id, channel, is_default, expires_at
          from collection_grants g join collections c on c.id = collection_id where workspace_id = $1 order by g.id",
@@ -248,19 +273,17 @@ async fn collections(
         });
     }
     let rows = sqlx::query!(
-        r#"select id, name, array(select plugin_id from collection_plugins where collection_id = id) as "plugins!"
-           from collections where workspace_id = $1 order by id"#,
+        r#"select id, name,
+                  array(select p.name from collection_plugins join plugins p on p.id = plugin_id where collection_id = c.id) as "plugins!"
+           from collections c where workspace_id = $1"#,
         workspace.0
     );
     let mut collections = BTreeMap::new();
     for row in rows.fetch_all(db).await? {
         let (id, grants) = (CollectionId(row.id), grants_of.remove(&row.id).unwrap_or_default());
-        let names = row.plugins.iter().map(|plugin| {
-            let plugin = plugins.get_mut(plugin).expect("a foreign key names it");
-            plugin.grants.extend(grants.iter().cloned());
-            plugin.name.clone()
-        });
-        collections.insert(id, Collection { id, name: row.name, plugins: names.collect(), grants });
+        let plugins =
+            row.plugins.into_iter().map(TryInto::try_into).collect::<Result<_, _>>().map_err(Error::internal)?;
+        collections.insert(id, Collection { id, name: row.name, plugins, grants });
     }
     Ok(collections)
 }

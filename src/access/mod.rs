@@ -7,6 +7,7 @@ mod authentication;
 mod cache;
 mod caller;
 mod change;
+pub mod history;
 pub mod impact;
 mod load;
 pub mod model;

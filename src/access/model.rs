@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::history::History;
 pub use super::settings::{ReviewPolicy, SkillBudget};
 use crate::{
     git::ObjectId,
@@ -26,15 +27,19 @@ macro_rules! ids {
 
 ids!(WorkspaceId, MemberId, GroupId, TokenId, PluginId, VersionId, CollectionId);
 
+/// What a change leaves alone is shared with the snapshot before.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub workspace: Workspace,
-    pub members: BTreeMap<MemberId, Arc<Member>>,
+    pub members: Arc<BTreeMap<MemberId, Arc<Member>>>,
     pub groups: BTreeMap<GroupId, String>,
     /// By hash.
-    pub tokens: HashMap<Vec<u8>, Arc<Token>>,
-    pub plugins: BTreeMap<PluginName, Arc<Plugin>>,
+    pub tokens: Arc<HashMap<Vec<u8>, Arc<Token>>>,
+    pub plugins: Arc<BTreeMap<PluginName, Arc<Plugin>>>,
     pub collections: BTreeMap<CollectionId, Collection>,
+    /// How many versions await review.
+    pub held: usize,
+    pub history: History,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -166,6 +171,7 @@ pub struct Version {
     pub state: VersionState,
     pub storage_key: String,
     pub objects_size: u64,
+    pub objects_sha256: [u8; 32],
     pub tree: ObjectId,
     pub commit: ObjectId,
     pub files: u64,
@@ -247,6 +253,11 @@ impl Grant {
 }
 
 impl Snapshot {
+    pub fn empty(workspace: Workspace) -> Self {
+        let (members, groups, tokens, plugins, collections, history) = Default::default();
+        Self { workspace, members, groups, tokens, plugins, collections, held: 0, history }
+    }
+
     pub fn member_named(&self, email: &str) -> Option<&Arc<Member>> {
         let email = email.trim().to_lowercase();
         self.members.values().find(|member| member.email == email)

@@ -66,7 +66,7 @@ impl From<Error> for GitError {
 
 impl IntoResponse for GitError {
     fn into_response(self) -> Response {
-        problem::with_status(self.0.status, format!("{}\n", self.0.message))
+        problem::as_text(self.0)
     }
 }
 
@@ -126,9 +126,9 @@ impl Repository {
         })
     }
 
-    async fn fetch(&self, app: &App, fetch: &Fetch) -> Result<Body> {
+    async fn fetch(&self, app: &App, fetch: &Fetch) -> Result<Response> {
         if !fetch.ends_in_pack() {
-            return Ok(fetch.preamble()?.into());
+            return Ok(fetch.preamble()?.into_response());
         }
         let pack = match self {
             Self::Feed(standing) => app.feeds.fetch(standing, fetch.want).await?,
@@ -137,10 +137,13 @@ impl Repository {
             }
             Self::Version { .. } => None,
         };
-        Ok(match pack {
-            Some(pack) => Body::from_stream(fetch.answer(pack)),
-            None => protocol::error("that commit is not here; if your access has just changed, try again")?.into(),
-        })
+        let Some(pack) = pack else {
+            return Ok(
+                protocol::error("that commit is not here; if your access has just changed, try again")?.into_response()
+            );
+        };
+        let answer = fetch.answer(pack)?;
+        Ok(([(header::CONTENT_LENGTH, answer.length)], Body::from_stream(answer.chunks)).into_response())
     }
 }
 
@@ -164,8 +167,8 @@ async fn advertise(
 async fn upload_pack(app: &App, repository: &Repository, headers: &HeaderMap, body: Body) -> Result<Response> {
     let request = request::parse(requested_protocol(headers), &extract::small_body(body, LARGEST_REQUEST).await?);
     let body = match request.map_err(|error| Code::InvalidRequest.because(error.to_string()))? {
-        Request::Probe => Body::empty(),
-        Request::ListRefs(request) => protocol::list_refs(&repository.refs(app).await?, &request)?.into(),
+        Request::Probe => ().into_response(),
+        Request::ListRefs(request) => protocol::list_refs(&repository.refs(app).await?, &request)?.into_response(),
         Request::Fetch(fetch) => repository.fetch(app, &fetch).await?,
     };
     Ok(([(header::CONTENT_TYPE, "application/x-git-upload-pack-result")], body).into_response())

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::{extract::State, http::header, response::IntoResponse};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::App;
-use crate::platform::error::{Error, Result};
+use crate::platform::{
+    error::{Error, Result},
+    metrics::METRICS,
+};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(alive)).routes(routes!(ready))
+    OpenApiRouter::new().routes(routes!(alive)).routes(routes!(ready)).routes(routes!(metrics))
 }
 
 /// Whether the process answers
@@ -26,4 +29,13 @@ async fn ready(State(app): State<App>) -> Result<&'static str> {
         .await
         .map_err(|late| Error::unavailable("database", late))??;
     Ok("ok\n")
+}
+
+/// Latencies, cache hits and sizes, for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "server", security(()),
+    responses((status = OK, body = String, content_type = "application/openmetrics-text")))]
+async fn metrics(State(app): State<App>) -> impl IntoResponse {
+    let db = &app.registry.db;
+    METRICS.database_connections.set(i64::from(db.size()) - db.num_idle() as i64);
+    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], METRICS.text())
 }

@@ -8,7 +8,7 @@ use axum::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, extract::JsonBody};
+use super::{Addition, App, extract::JsonBody};
 use crate::{
     access::{Caller, Standing},
     feed::managed::{self, SettingsFile, Wishes},
@@ -17,7 +17,7 @@ use crate::{
         tokens::CreatedToken,
     },
     platform::{error::Result, paging::Page},
-    usage::sync::{self, Inquiry, Inventory, Plan},
+    usage::sync::{self, Handover, Inquiry, Inventory, Plan},
 };
 
 /// Room for some ten thousand copies.
@@ -29,6 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(finish_login))
         .routes(routes!(plan_sync))
         .routes(routes!(confirm_installed))
+        .routes(routes!(take_over_machine))
         .routes(routes!(export_managed_settings))
 }
 
@@ -83,6 +84,17 @@ async fn confirm_installed(
 ) -> Result<Json<serde_json::Value>> {
     sync::confirm(&app.registry.db, &standing, inventory).await?;
     Ok(Json(serde_json::json!({})))
+}
+
+/// Say that the caller's token has replaced another of theirs on a machine
+#[utoipa::path(post, path = "/sync/handover", tag = "machines", request_body = Handover,
+    responses((status = OK, body = Addition)))]
+async fn take_over_machine(
+    State(app): State<App>,
+    caller: Caller,
+    JsonBody(handover): JsonBody<Handover>,
+) -> Result<Json<Addition>> {
+    Ok(Json(Addition { added: sync::take_over(&app.registry.db, &caller, handover).await? }))
 }
 
 /// The settings that register this workspace in both clients, and enable an audience's defaults

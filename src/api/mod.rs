@@ -3,6 +3,7 @@
 mod collections;
 pub mod extract;
 mod feeds;
+mod gate;
 mod git;
 mod health;
 mod identity;
@@ -11,29 +12,26 @@ pub mod openapi;
 mod plugins;
 pub mod preview;
 pub mod problem;
+pub mod rates;
 mod rollout;
 mod sharing;
 mod usage;
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    http::{HeaderValue, header},
-    middleware,
-};
+use axum::{Router, middleware};
 use serde::{Deserialize, Serialize};
-use tower_http::{catch_panic::CatchPanicLayer, set_header::SetResponseHeaderLayer};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::problem::Problem;
-use crate::{access::Registry, feed::Feeds, platform::telemetry};
+use crate::{access::Registry, feed::Feeds};
 
 #[derive(Clone)]
 pub struct App {
     pub registry: Arc<Registry>,
     pub feeds: Arc<Feeds>,
+    pub rates: Arc<rates::Rates>,
     /// The workspace that the server's bare URL stands for.
     pub default_workspace: Arc<str>,
 }
@@ -75,15 +73,6 @@ pub fn routes() -> Router<App> {
     Router::from(described_routes()).fallback(problem::no_such_route)
 }
 
-/// Adds what every answer has, a page's too.
 pub fn finish(routes: Router<App>, app: App) -> Router {
-    routes
-        .layer(CatchPanicLayer::new())
-        .layer(SetResponseHeaderLayer::if_not_present(
-            header::CACHE_CONTROL,
-            HeaderValue::from_static("private, no-cache"),
-        ))
-        .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
-        .layer(middleware::from_fn(telemetry::log_request))
-        .with_state(app)
+    routes.layer(middleware::from_fn_with_state(app.clone(), gate::pass)).with_state(app)
 }

@@ -53,6 +53,10 @@ impl IntoResponse for Error {
     }
 }
 
+pub fn as_text(error: Error) -> Response {
+    with_status(error.status, error.message + "\n")
+}
+
 /// Adds the headers that the status calls for.
 pub fn with_status(status: StatusCode, body: impl IntoResponse) -> Response {
     let mut response = (status, body).into_response();

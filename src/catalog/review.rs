@@ -71,7 +71,7 @@ pub(super) async fn reasons_to_hold(
     Ok(redact(reasons)?)
 }
 
-pub fn held(snapshot: &Snapshot) -> impl Iterator<Item = (&Plugin, &Version)> {
+fn held(snapshot: &Snapshot) -> impl Iterator<Item = (&Plugin, &Version)> {
     let versions =
         snapshot.plugins.values().flat_map(|plugin| plugin.versions.iter().map(|version| (&**plugin, &**version)));
     versions.filter(|(_, version)| version.state == VersionState::Held)

@@ -1,14 +1,13 @@
 //! A version's two objects in storage. Both are primary data, and neither ever changes.
 
-use std::io;
-
 use bytes::Bytes;
-use futures::{StreamExt, stream, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use hex::FromHex;
 
 use crate::{
     access::{Caller, Registry},
-    platform::error::Result,
-    usage::deliveries,
+    platform::error::{Error, Result},
+    usage::deliveries::Parcel,
 };
 
 /// The author's files.
@@ -25,7 +24,7 @@ pub struct Archive {
     pub file_name: String,
     pub size: u64,
     pub sha256: String,
-    pub content: BoxStream<'static, io::Result<Bytes>>,
+    pub content: BoxStream<'static, Result<Bytes>>,
 }
 
 pub async fn archive(registry: &Registry, caller: &Caller, name: &str, number: &str) -> Result<Archive> {
@@ -33,14 +32,15 @@ pub async fn archive(registry: &Registry, caller: &Caller, name: &str, number: &
     let row = sqlx::query!("select archive_size, archive_sha256 from versions where id = $1", version.id.0);
     let row = row.fetch_one(&registry.db).await?;
     let (key, size) = (archive_key(&version.storage_key), row.archive_size as u64);
+    let sha256 = FromHex::from_hex(&row.archive_sha256).map_err(Error::internal)?;
+    let mut rest = registry.storage.checked_stream(key, size, sha256);
     // Read before the answer starts, so that a missing object is an error rather than a short file.
-    let head = registry.storage.read(&key, 0..size.min(1 << 20)).await?;
-    deliveries::record_download(&registry.db, caller, version.id).await?;
-    let rest = registry.storage.stream(key, head.len() as u64..size);
+    let head = rest.try_next().await?;
+    Parcel::of(&registry.db, &[version.id]).await?.record_download(&registry.db, caller).await?;
     Ok(Archive {
         file_name: format!("{}-{}.tar.gz", plugin.name, version.number),
         size,
         sha256: row.archive_sha256,
-        content: stream::iter([Ok(head)]).chain(rest).boxed(),
+        content: stream::iter(head.map(Ok)).chain(rest).boxed(),
     })
 }

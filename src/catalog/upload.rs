@@ -6,7 +6,8 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use tokio::{
     io::{AsyncWriteExt, BufWriter},
-    time::timeout,
+    sync::Semaphore,
+    time::{Instant, timeout},
 };
 
 use crate::{
@@ -15,6 +16,10 @@ use crate::{
 };
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// Bytes a second, on average, once the first silence could have passed. A trickle must not keep its turn.
+const SLOWEST: u64 = 4096;
+/// Each takes disk up to the archive limit. Further ones wait, unread.
+static RECEIVING: Semaphore = Semaphore::const_new(32);
 
 /// The file has no name, so nothing is left behind, even by a crash.
 pub async fn receive<E>(
@@ -25,6 +30,10 @@ pub async fn receive<E>(
 ) -> Result<File> {
     caller.may_upload()?;
     registry.limits.check_archive(announced_size.unwrap_or(0))?;
+    let turn = timeout(LONGEST_SILENCE, RECEIVING.acquire()).await;
+    let _turn =
+        turn.map_err(|_| Code::Unavailable.because("Too many uploads are under way. Try again in a moment."))?;
+    let start = Instant::now();
     let cut_off = || Code::InvalidRequest.because("The upload broke off. Send it again.");
     let mut file =
         BufWriter::with_capacity(256 << 10, tokio::fs::File::from_std(tempfile::tempfile_in(&registry.scratch)?));
@@ -33,6 +42,8 @@ pub async fn receive<E>(
         let chunk = chunk.map_err(|_| cut_off())?;
         size += chunk.len() as u64;
         registry.limits.check_archive(size)?;
+        let is_in_time = start.elapsed() < LONGEST_SILENCE + Duration::from_secs(size / SLOWEST);
+        Code::InvalidRequest.unless(is_in_time, || "The upload is too slow. Send it over a faster line.".into())?;
         file.write_all(&chunk).await?;
     }
     file.flush().await?;

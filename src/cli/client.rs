@@ -66,7 +66,14 @@ impl Client {
     pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let server = self.api.origin().ascii_serialization();
         let response = request.send().map_err(reqwest::Error::without_url);
-        let response = response.with_context(|| format!("cannot reach {server}"))?;
+        let response = response.map_err(anyhow::Error::new).map_err(|error| {
+            match format!("{error:#}").contains("UnknownIssuer") {
+                true => error.context(format!(
+                    "the certificate of {server} is not trusted; add your organisation's CA to the system's store"
+                )),
+                false => error.context(format!("cannot reach {server}")),
+            }
+        })?;
         let status = response.status();
         let body = response.bytes().with_context(|| format!("the answer of {server} broke off"))?;
         if status.is_success() {

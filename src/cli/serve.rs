@@ -3,7 +3,6 @@
 use std::{fs, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -12,12 +11,16 @@ use url::Url;
 use super::{upkeep, welcome};
 use crate::{
     access::{Registry, Snapshots},
-    api::{self, App},
+    api::{
+        self, App,
+        rates::{RateOptions, Rates},
+    },
     feed::{Feeds, InlineBudget},
     identity::{names::WorkspaceName, workspaces},
     package::limits::Limits,
     platform::{
         database::{Database, Location, Purpose},
+        listener,
         public_url::PublicUrl,
         storage::Storage,
         telemetry::{self, LogFormat},
@@ -51,6 +54,12 @@ pub struct Serve {
     /// How much is logged; `debug` adds every poll
     #[arg(long, env = "PLUGYARD_LOG", value_name = "FILTER", default_value = "info")]
     log: String,
+    /// How long a client may send or read nothing before it is cut off
+    #[arg(long, env = "PLUGYARD_CLIENT_TIMEOUT", value_name = "SECONDS", default_value_t = 75,
+        value_parser = clap::value_parser!(u64).range(1..=3600))]
+    client_timeout: u64,
+    #[command(flatten)]
+    rates: RateOptions,
     #[command(flatten)]
     budget: InlineBudget,
     #[command(flatten)]
@@ -61,7 +70,7 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         telemetry::init(self.log_format, &self.log)?;
         let stopping = stop_on_signal()?;
-        let listener = TcpListener::bind(&self.listen).await;
+        let listener = listener::bind(&self.listen).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {}; choose another --listen", self.listen))?;
         let data_dir = self.location.data_dir()?;
@@ -75,7 +84,7 @@ impl Serve {
             let app = self.assemble(&database.pool, &data_dir, listener.local_addr()?).await?;
             tracing::info!(address = %listener.local_addr()?, data_dir = %data_dir.display(), "listening");
             welcome::print(&app, &self.location).await?;
-            answer(listener, app, stopping).await
+            answer(listener, app, Duration::from_secs(self.client_timeout), stopping).await
         };
         let served = served.await;
         database.close().await;
@@ -105,14 +114,19 @@ impl Serve {
             scratch: data_dir.join("scratch"),
         });
         let feeds = Arc::new(Feeds::new(registry.clone(), self.budget));
-        Ok(App { registry, feeds, default_workspace: workspace.as_str().into() })
+        Ok(App {
+            registry,
+            feeds,
+            rates: Arc::new(Rates::new(self.rates.clone())),
+            default_workspace: workspace.as_str().into(),
+        })
     }
 }
 
-async fn answer(listener: TcpListener, app: App, stopping: CancellationToken) -> Result<()> {
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, api::finish(web::add_pages(api::routes(), &app), app.clone()))
-        .with_graceful_shutdown(stopping.clone().cancelled_owned());
+async fn answer(listener: TcpListener, app: App, patience: Duration, stopping: CancellationToken) -> Result<()> {
+    let routes = api::finish(web::add_pages(api::routes(), &app), app.clone());
+    // On a worker, which then answers a new connection without waking another thread.
+    let server = tokio::spawn(listener::serve(listener, routes, patience, stopping.clone()));
     let out_of_time = async {
         stopping.cancelled().await;
         tokio::time::sleep(GRACE).await;

@@ -14,7 +14,10 @@ pub async fn run(app: &App) {
     let (mut writing, mut tidying) = (interval(WRITE_EVERY), interval(TIDY_EVERY));
     loop {
         tokio::select! {
-            _ = writing.tick() => write_what_is_pending(app).await,
+            _ = writing.tick() => {
+                write_what_is_pending(app).await;
+                app.rates.forget_the_idle();
+            }
             _ = tidying.tick() => {
                 let _ = app.feeds.prune_recipes().await;
                 let _ = identity::forget_expired(&app.registry.db).await;

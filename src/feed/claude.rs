@@ -4,29 +4,25 @@
 use serde_json::{Value, json};
 
 use super::{
-    commit::{Entry, Marketplace, Place, without_empty_fields},
     managed::{Declaration, SettingsFile},
+    marketplace::{Entry, Place, without_empty_fields},
+    recipe::Recipe,
 };
 
 pub const PATH: &str = ".claude-plugin/marketplace.json";
 
-pub fn marketplace(marketplace: &Marketplace) -> Value {
-    let owner = &marketplace.recipe.display_name;
-    let plugins: Vec<Value> =
-        marketplace.entries.iter().filter(|entry| entry.version.offered_to.claude).map(entry).collect();
-    let mut document = json!({
-        "name": marketplace.name,
-        "description": format!("Plugins of {owner}"),
-        "owner": { "name": owner },
-        "plugins": plugins,
-    });
-    if marketplace.recipe.force_remove {
+/// All but the plugins.
+pub fn head(name: &str, recipe: &Recipe) -> Value {
+    let owner = &recipe.display_name;
+    let mut document =
+        json!({ "name": name, "description": format!("Plugins of {owner}"), "owner": { "name": owner } });
+    if recipe.force_remove {
         document["forceRemoveDeletedPlugins"] = true.into();
     }
     document
 }
 
-fn entry(entry: &Entry) -> Value {
+pub fn entry(entry: &Entry) -> Value {
     let source = match &entry.place {
         Place::Inline(folder) => json!(format!("./{folder}")),
         Place::Linked(url) => json!({ "source": "url", "url": url, "sha": entry.version.commit.to_string() }),

@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    commit::{Entry, Marketplace, Place, without_empty_fields},
     managed::{Declaration, SettingsFile},
+    marketplace::{Entry, Place, without_empty_fields},
+    recipe::Recipe,
 };
 use crate::package::name::PluginName;
 
@@ -13,17 +14,12 @@ pub const PATH: &str = ".agents/plugins/marketplace.json";
 /// A tombstone is an empty plugin, whose folder must exist.
 pub const TOMBSTONE_FILE: &str = "withdrawn/.keep";
 
-pub fn marketplace(marketplace: &Marketplace) -> Value {
-    let offered = marketplace.entries.iter().filter(|entry| entry.version.offered_to.codex);
-    let plugins: Vec<Value> = offered.map(entry).chain(marketplace.tombstones.iter().map(tombstone)).collect();
-    json!({
-        "name": marketplace.name,
-        "interface": { "displayName": marketplace.recipe.display_name },
-        "plugins": plugins,
-    })
+/// All but the plugins.
+pub fn head(name: &str, recipe: &Recipe) -> Value {
+    json!({ "name": name, "interface": { "displayName": recipe.display_name } })
 }
 
-fn entry(entry: &Entry) -> Value {
+pub fn entry(entry: &Entry) -> Value {
     let about = &entry.about;
     let source = match &entry.place {
         Place::Inline(folder) => json!({ "source": "local", "path": format!("./{folder}") }),
@@ -47,7 +43,7 @@ fn entry(entry: &Entry) -> Value {
 }
 
 /// Codex makes a manifest from the version and description, and the empty `products` hides the entry.
-fn tombstone(name: &PluginName) -> Value {
+pub fn tombstone(name: &PluginName) -> Value {
     json!({
         "name": name,
         "source": { "source": "local", "path": "./withdrawn" },

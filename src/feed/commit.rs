@@ -1,22 +1,19 @@
 //! Builds a feed's one commit. It mounts the stored trees, so only a few objects are new.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{sync::Arc, time::Instant};
 
-use bytes::Bytes;
 use bytesize::ByteSize;
 use gix_object::Kind;
-use serde_json::Value;
-use sqlx::types::Json;
 
-use super::{Client, claude, codex, recipe::Recipe};
+use super::{
+    Client, claude, codex,
+    marketplace::{self, Written},
+    recipe::{Offer, Recipe},
+};
 use crate::{
-    access::{Registry, Snapshot, model::Version},
+    access::model::Version,
     git::{ATTRIBUTES, ATTRIBUTES_PATH, ObjectId, object::Object, tree::TreeBuilder},
-    package::{
-        name::PluginName,
-        report::{About, shorten},
-    },
-    platform::error::{Error, Result},
+    platform::{error::Result, metrics::METRICS},
 };
 
 /// Clients download a whole feed at every change, but show icons and skills only of what is in it.
@@ -31,143 +28,52 @@ pub struct InlineBudget {
     inline_files: u64,
 }
 
-/// Claude Code reads at most 5 MiB of a JSON feed.
-const LONGEST_DESCRIPTION: usize = 500;
-
-/// A marketplace, before it is written in a client's format.
-pub struct Marketplace<'a> {
-    pub name: &'a str,
-    pub recipe: &'a Recipe,
-    pub entries: Vec<Entry<'a>>,
-    pub tombstones: &'a [PluginName],
-}
-
-pub struct Entry<'a> {
-    pub name: &'a PluginName,
-    pub version: &'a Arc<Version>,
-    pub about: About,
-    pub is_default: bool,
-    pub place: Place,
-}
-
-pub enum Place {
-    /// A folder of the feed.
-    Inline(String),
-    /// The URL of the version's own repository.
-    Linked(String),
+impl InlineBudget {
+    /// For each offer, whether it is inline. The smallest are.
+    pub(super) fn place(self, offers: &[Offer]) -> Vec<bool> {
+        let candidates = offers.iter().enumerate().filter(|(_, offer)| offer.version.can_inline);
+        let mut candidates: Vec<_> =
+            candidates.map(|(at, offer)| (offer.version.bytes, at, offer.version.files)).collect();
+        candidates.sort_unstable();
+        let (mut inline, mut bytes_left, mut files_left) =
+            (vec![false; offers.len()], self.inline_size.0, self.inline_files);
+        for (bytes, at, files) in candidates {
+            if bytes <= bytes_left && files <= files_left {
+                (inline[at], bytes_left, files_left) = (true, bytes_left - bytes, files_left - files);
+            }
+        }
+        inline
+    }
 }
 
 pub struct Commit {
     pub id: ObjectId,
-    pub recipe: Recipe,
     pub objects: Vec<Object>,
     pub inline: Vec<Arc<Version>>,
 }
 
 impl Commit {
-    pub async fn build(registry: &Registry, snapshot: &Snapshot, recipe: Recipe, budget: InlineBudget) -> Result<Self> {
-        let mut marketplace = Marketplace::linked(registry, snapshot, &recipe).await?;
-        marketplace.tombstones = &recipe.tombstones;
-        marketplace.inline_within(budget);
-
-        let (mut tree, mut objects, mut inline) = (TreeBuilder::default(), Vec::new(), Vec::new());
-        for entry in &marketplace.entries {
-            if let Place::Inline(folder) = &entry.place {
-                tree.add_tree(folder, entry.version.tree);
-                inline.push(entry.version.clone());
-            }
-        }
+    /// `inline` and `entries` have one item for each offer.
+    pub fn build(workspace: &str, recipe: &Recipe, inline: &[bool], entries: &[Written]) -> Result<Self> {
+        let (start, mut tree, mut objects) = (Instant::now(), TreeBuilder::default(), Vec::new());
+        let inline = || recipe.offers.iter().zip(inline).filter_map(|(offer, is_inline)| is_inline.then_some(offer));
+        inline().for_each(|offer| tree.add_tree(&marketplace::folder(&offer.plugin), offer.version.tree));
+        let file = |client| marketplace::file(client, workspace, recipe, entries, &recipe.tombstones);
         for (path, content) in [
-            (codex::PATH, &marketplace.write(Client::Codex)?[..]),
-            (claude::PATH, &marketplace.write(Client::Claude)?[..]),
-            (ATTRIBUTES_PATH, ATTRIBUTES),
-            (codex::TOMBSTONE_FILE, b""),
+            (codex::PATH, file(Client::Codex)),
+            (claude::PATH, file(Client::Claude)),
+            (ATTRIBUTES_PATH, ATTRIBUTES.into()),
+            (codex::TOMBSTONE_FILE, Vec::new()),
         ] {
-            let blob = Object::new(Kind::Blob, content)?;
+            let blob = Object::new(Kind::Blob, content);
             tree.add_file(path, blob.id, false);
             objects.push(blob);
         }
         let root = tree.build(&mut objects)?;
-        let commit = Object::commit(root.id, &format!("Plugins of {}", snapshot.workspace.name))?;
+        let commit = Object::commit(root.id, &format!("Plugins of {workspace}"));
         let id = commit.id;
         objects.extend([root, commit]);
-        Ok(Self { id, recipe, objects, inline })
+        METRICS.feed_builds.observe(start.elapsed().as_secs_f64());
+        Ok(Self { id, objects, inline: inline().map(|offer| offer.version.clone()).collect() })
     }
-
-    /// Roughly the bytes of memory that it takes.
-    pub fn weight(&self) -> u32 {
-        let objects: usize = self.objects.iter().map(|object| object.entry.len()).sum();
-        (objects + 96 * (self.recipe.offers.len() + self.recipe.tombstones.len() + self.objects.len())) as u32
-    }
-}
-
-pub async fn linked_document(
-    registry: &Registry,
-    snapshot: &Snapshot,
-    recipe: &Recipe,
-    client: Client,
-) -> Result<Bytes> {
-    Ok(Marketplace::linked(registry, snapshot, recipe).await?.write(client)?.into())
-}
-
-impl<'a> Marketplace<'a> {
-    /// Fails rather than leave a plugin out, which would unload it.
-    async fn linked(registry: &Registry, snapshot: &'a Snapshot, recipe: &'a Recipe) -> Result<Self> {
-        let ids: Vec<i64> = recipe.offers.iter().map(|offer| offer.version.0).collect();
-        let rows = sqlx::query!(r#"select id, about as "about: Json<About>" from versions where id = any($1)"#, &ids);
-        let mut abouts: HashMap<i64, About> =
-            rows.fetch_all(&registry.db).await?.into_iter().map(|row| (row.id, row.about.0)).collect();
-        let name = &snapshot.workspace.name;
-        let entries = recipe.offers.iter().map(|offer| {
-            let (plugin, version) = offer.find(snapshot)?;
-            let about = abouts.remove(&version.id.0)?;
-            let noted = |text: &str| offer.notice.as_ref().map_or(text.into(), |notice| format!("{notice} {text}"));
-            Some(Entry {
-                name: &plugin.name,
-                version,
-                about: About {
-                    description: shorten(&noted(&about.description), LONGEST_DESCRIPTION),
-                    short_description: noted(&about.short_description),
-                    ..about
-                },
-                is_default: offer.is_default,
-                place: Place::Linked(registry.public_url.version_repository(name, &plugin.name, &version.number)),
-            })
-        });
-        let entries =
-            entries.collect::<Option<_>>().ok_or_else(|| Error::internal("a recipe names an unknown version"))?;
-        Ok(Self { name, recipe, entries, tombstones: &[] })
-    }
-
-    /// Smallest first.
-    fn inline_within(&mut self, budget: InlineBudget) {
-        let mut candidates: Vec<&mut Entry> =
-            self.entries.iter_mut().filter(|entry| entry.version.can_inline).collect();
-        candidates.sort_by_key(|entry| (entry.version.bytes, entry.name));
-        let (mut bytes, mut files) = (budget.inline_size.0, budget.inline_files);
-        for entry in candidates {
-            if entry.version.bytes <= bytes && entry.version.files <= files {
-                (bytes, files) = (bytes - entry.version.bytes, files - entry.version.files);
-                entry.place = Place::Inline(format!("plugins/{}", entry.name));
-            }
-        }
-    }
-
-    fn write(&self, client: Client) -> Result<Vec<u8>> {
-        let document: Value = match client {
-            Client::Codex => codex::marketplace(self),
-            Client::Claude => claude::marketplace(self),
-        };
-        let mut text = serde_json::to_vec_pretty(&document)?;
-        text.push(b'\n');
-        Ok(text)
-    }
-}
-
-/// Clients refuse a null where they expect text, so a field with nothing to say is left out.
-pub fn without_empty_fields(mut entry: Value) -> Value {
-    if let Some(fields) = entry.as_object_mut() {
-        fields.retain(|_, value| !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)));
-    }
-    entry
 }

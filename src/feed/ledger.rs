@@ -3,10 +3,14 @@
 //! Codex keeps a plugin that merely left its feed. A plugin is therefore put on record before a feed
 //! offers it, in a transaction that no revocation can overtake.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use chrono::{DateTime, Utc};
 use sqlx::{Postgres, Transaction};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
 use super::recipe::{Offer, Recipe};
 use crate::{
@@ -14,7 +18,10 @@ use crate::{
         Lock, Snapshots, Standing, lock_workspace,
         model::{MemberId, Plugin, PluginId, WorkspaceId},
     },
-    platform::error::Result,
+    platform::{
+        error::{Error, Result},
+        metrics::METRICS,
+    },
 };
 
 /// Those who get the same feed by definition.
@@ -44,7 +51,11 @@ impl Reader {
     }
 }
 
+/// Each holds a connection, and some must be left for the check of the revision, which every poll waits for.
+static OPEN: Semaphore = Semaphore::const_new(6);
+
 pub struct Ledger {
+    _turn: SemaphorePermit<'static>,
     transaction: Transaction<'static, Postgres>,
     /// As things stand under the lock.
     standing: Standing,
@@ -53,6 +64,9 @@ pub struct Ledger {
 
 impl Ledger {
     pub async fn open(snapshots: &Snapshots, standing: &Standing) -> Result<Self> {
+        let turn = timeout(Duration::from_secs(20), OPEN.acquire()).await;
+        let _turn = turn.map_err(|late| Error::unavailable("database", late))?.map_err(Error::internal)?;
+        METRICS.feed_resolutions.inc();
         let (mut transaction, snapshot) =
             lock_workspace(snapshots, &standing.snapshot().workspace, Lock::Shared).await?;
         let member = Reader::of(standing).member();
@@ -62,26 +76,25 @@ impl Ledger {
         let standing = standing.again(snapshot, now)?;
         let before = if let Standing::Lapsed(lapse) = &standing { lapse.revision } else { i64::MAX };
         let sent = sqlx::query_scalar!(
-            "select plugin_id from sent_plugins where member_id = $1 and revision < $2",
+            "select plugin_ids from sent_plugins where member_id = $1 and revision < $2",
             member,
             before
         );
-        let sent = sent.fetch_all(&mut *transaction).await?.into_iter().map(PluginId).collect();
-        Ok(Self { transaction, standing, sent })
+        let sent = sent.fetch_all(&mut *transaction).await?.into_iter().flatten().map(PluginId).collect();
+        Ok(Self { _turn, transaction, standing, sent })
     }
 
     /// Records what the feed offers now. Returns its recipe, and when that next changes by itself.
     pub async fn send(&mut self) -> Result<(Recipe, Option<DateTime<Utc>>)> {
         let resolver = if let Standing::Active(caller) = &self.standing { Some(caller.resolver()) } else { None };
-        let view: Vec<_> = resolver.into_iter().flat_map(|resolver| resolver.view()).collect();
-        let in_codex: HashSet<PluginId> =
-            view.iter().filter(|choice| choice.version.offered_to.codex).map(|choice| choice.plugin.id).collect();
-        let snapshot = self.standing.snapshot();
+        let (snapshot, offers) = (self.standing.snapshot(), resolver.map(Offer::all).unwrap_or_default());
+        let for_codex = offers.iter().filter(|offer| offer.version.offered_to.codex);
+        let in_codex: HashSet<PluginId> = for_codex.map(|offer| snapshot.plugins[&offer.plugin].id).collect();
 
         let first_time: Vec<i64> = in_codex.difference(&self.sent).map(|plugin| plugin.0).collect();
         if let Some(member) = Reader::of(&self.standing).member().filter(|_| !first_time.is_empty()) {
             sqlx::query!(
-                "insert into sent_plugins (member_id, plugin_id, revision) select $1, unnest($2::bigint[]), $3",
+                "insert into sent_plugins (member_id, plugin_ids, revision) values ($1, $2, $3)",
                 member,
                 &first_time,
                 snapshot.workspace.revision
@@ -90,27 +103,20 @@ impl Ledger {
             .await?;
         }
 
-        let offers = view.iter().map(|choice| Offer {
-            plugin: choice.plugin.name.clone(),
-            version: choice.version.id,
-            is_default: choice.is_default,
-            notice: resolver.and_then(|resolver| resolver.deprecation(choice.plugin)).map(|notice| notice.in_words()),
-        });
         let withdrawn =
             snapshot.plugins.values().filter(|plugin| self.may_have(plugin) && !in_codex.contains(&plugin.id));
-        let recipe = Recipe {
-            display_name: snapshot.workspace.display_name.clone(),
-            force_remove: snapshot.workspace.force_remove,
-            offers: offers.collect(),
-            tombstones: withdrawn.map(|plugin| plugin.name.clone()).collect(),
-        };
+        let recipe = Recipe::new(&snapshot.workspace, offers, withdrawn.map(|plugin| plugin.name.clone()).collect());
         Ok((recipe, resolver.and_then(|resolver| resolver.next_expiry())))
     }
 
     /// Whether the reader may still fetch a feed that is no longer their current one.
     pub fn permits(&self, recipe: &Recipe) -> bool {
         let snapshot = self.standing.snapshot();
-        let may_fetch = |offer: &Offer| match (&self.standing, offer.find(snapshot)) {
+        let as_it_is_now = |offer: &Offer| {
+            let plugin = snapshot.plugins.get(&offer.plugin)?;
+            Some((plugin, plugin.version(&offer.version.number)?))
+        };
+        let may_fetch = |offer: &Offer| match (&self.standing, as_it_is_now(offer)) {
             (Standing::Active(caller), Some((plugin, version))) => {
                 caller.resolver().finishes_fetch_of(plugin, version)
                     && (!version.offered_to.codex || self.may_have(plugin))

@@ -1,5 +1,7 @@
 //! Settings that make the clients register a workspace's feed by themselves. They hold no token.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -60,12 +62,19 @@ pub fn export(urls: &PublicUrl, caller: &Caller, wishes: &Wishes) -> Result<Vec<
     })?;
     let (marketplace, given) = (&caller.snapshot.workspace.name, budget::given_to(caller, &wishes.audience)?);
     let feed_url = &urls.feed(marketplace);
-    let declaration = |is_offered: fn(PerClient<bool>) -> bool| {
-        let defaults = given.iter().filter(|(_, version, is_default)| *is_default && is_offered(version.offered_to));
-        let plugins = defaults.map(|(plugin, ..)| format!("{}@{marketplace}", plugin.name)).collect();
+    let declaration = |is_offered: fn(PerClient<bool>) -> bool, follows_dependencies: bool| {
+        let offered = || given.iter().filter(|(_, version, _)| is_offered(version.offered_to));
+        let (mut unseen, mut names) =
+            (Vec::from_iter(offered().filter(|(.., is_default)| *is_default)), BTreeSet::new());
+        while let Some((plugin, version, _)) = unseen.pop() {
+            if names.insert(&plugin.name) && follows_dependencies {
+                unseen.extend(offered().filter(|(other, ..)| version.dependencies.contains(&other.name.to_string())));
+            }
+        }
+        let plugins = names.into_iter().map(|name| format!("{name}@{marketplace}")).collect();
         Declaration { marketplace, feed_url, plugins, wishes }
     };
-    let mut files = codex::settings(&declaration(|to| to.codex));
-    files.push(claude::settings(&declaration(|to| to.claude)));
+    let mut files = codex::settings(&declaration(|to| to.codex, false));
+    files.push(claude::settings(&declaration(|to| to.claude, true)));
     Ok(files)
 }

@@ -4,26 +4,33 @@ use std::{io, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use moka::future::Cache;
+use sha1::{Digest, Sha1};
 
-use super::commit::Commit;
 use crate::{
-    access::model::{Version, VersionId},
+    access::{
+        Registry,
+        model::{Version, VersionId},
+    },
     catalog::stored::objects_key,
     git::{
-        pack::Selection,
+        object::Object,
+        pack::{Selection, Streamed},
         stored::{FOOTER_LEN, Index, Placement},
     },
-    platform::{error::Result, storage::Storage},
+    platform::{
+        cache::Cache,
+        error::{Error, Result},
+        work::Workers,
+    },
 };
 
 /// A larger version is read from storage as it is sent.
-const LARGEST_CACHED: u64 = 4 << 20;
+const LARGEST_CACHED: u64 = 2 << 20;
 
-pub type Pack = BoxStream<'static, io::Result<Bytes>>;
+static COMPRESSING: Workers = Workers::new(2);
 
 pub struct Packs {
-    storage: Storage,
+    registry: Arc<Registry>,
     versions: Cache<VersionId, Arc<Stored>>,
 }
 
@@ -33,58 +40,115 @@ struct Stored {
     content: Option<Bytes>,
 }
 
+/// Where each byte of one pack comes from. It holds none of a plugin's, so many views take little memory.
+pub struct Layout {
+    /// The pack's header, and the objects that are in no version.
+    head: Bytes,
+    versions: Vec<Arc<Version>>,
+    /// Each with a position in `versions`.
+    ranges: Arc<[(usize, Range<u64>)]>,
+    checksum: Bytes,
+}
+
+impl Layout {
+    pub fn size(&self) -> usize {
+        self.head.len() + size_of_val(&self.versions[..]) + size_of_val(&*self.ranges)
+    }
+}
+
 impl Packs {
-    pub fn new(storage: Storage) -> Self {
-        let weight = |_: &VersionId, stored: &Arc<Stored>| {
-            (stored.content.as_ref().map_or(0, Bytes::len) + 64 * stored.index.objects.len()) as u32
+    pub fn new(registry: Arc<Registry>) -> Self {
+        let size = |stored: &Arc<Stored>| {
+            stored.content.as_ref().map_or(0, Bytes::len) + size_of_val(&stored.index.objects[..])
         };
-        Self { storage, versions: Cache::builder().max_capacity(96 << 20).weigher(weight).build() }
+        Self { registry, versions: Cache::new("versions", 80, size) }
+    }
+
+    pub async fn lay_out(&self, own: Vec<Object>, versions: Vec<Arc<Version>>, placement: Placement) -> Result<Layout> {
+        let (stored, mut selection) = (self.open(&versions).await?, Selection::default());
+        let own: Vec<Object> = own.into_iter().filter(|object| selection.is_new(object.id)).collect();
+        let mut ranges = Vec::new();
+        for (at, stored) in stored.iter().enumerate() {
+            ranges.extend(selection.ranges(stored.index.objects_for(placement)).into_iter().map(|range| (at, range)));
+        }
+        let mut head = selection.header().to_vec();
+        if !own.is_empty() {
+            let compress = move || own.iter().try_for_each(|object| object.write_entry(&mut head)).map(|()| head);
+            head = COMPRESSING.run(compress).await??;
+        }
+        let (ranges, mut checksum): (Arc<[_]>, _) = (ranges.into(), Sha1::new_with_prefix(&head));
+        let mut entries = self.read(stored, ranges.clone());
+        while let Some(chunk) = entries.try_next().await.map_err(|error| Error::unavailable("storage", error))? {
+            checksum.update(chunk);
+        }
+        Ok(Layout {
+            head: head.into_boxed_slice().into(),
+            versions,
+            ranges,
+            checksum: checksum.finalize().to_vec().into(),
+        })
     }
 
     /// Every version is opened first, so that a fault is an error and not a broken download.
-    pub async fn of_feed(&self, commit: &Commit) -> Result<Pack> {
-        let opening = stream::iter(commit.inline.clone()).map(|version| async move { self.open(&version).await });
-        let inline: Vec<Arc<Stored>> = opening.buffered(16).try_collect().await?;
-        let mut selection = Selection::default();
-        let own = commit.objects.iter().filter(|object| selection.is_new(object.id));
-        let own: Vec<_> = own.map(|object| Ok(object.entry.clone())).collect();
-        let stored = self.select(&mut selection, &inline, Placement::Inline);
-        Ok(selection.into_pack(stream::iter(own).chain(stored)).boxed())
+    pub async fn stream(&self, layout: &Layout) -> Result<Streamed> {
+        let entries = self.read(self.open(&layout.versions).await?, layout.ranges.clone());
+        let [head, checksum] = [&layout.head, &layout.checksum].map(|bytes| stream::iter([Ok(bytes.clone())]));
+        let stored: u64 = layout.ranges.iter().map(|(_, range)| range.end - range.start).sum();
+        let length = stored + (layout.head.len() + layout.checksum.len()) as u64;
+        Ok(Streamed { length, chunks: head.chain(entries).chain(checksum).boxed() })
     }
 
-    pub async fn of_version(&self, version: &Version) -> Result<Pack> {
-        let mut selection = Selection::default();
-        let stored = self.select(&mut selection, &[self.open(version).await?], Placement::Linked);
-        Ok(selection.into_pack(stored).boxed())
-    }
-
-    fn select(&self, selection: &mut Selection, versions: &[Arc<Stored>], placement: Placement) -> Pack {
-        let mut pieces: Vec<(Arc<Stored>, Range<u64>)> = Vec::new();
-        for stored in versions {
-            let ranges = selection.ranges(stored.index.objects_for(placement));
-            pieces.extend(ranges.into_iter().map(|range| (stored.clone(), range)));
-        }
-        let storage = self.storage.clone();
-        let read = move |(stored, range): (Arc<Stored>, Range<u64>)| match &stored.content {
-            Some(content) => stream::iter([Ok(content.slice(range.start as usize..range.end as usize))]).boxed(),
-            None => storage.stream(stored.key.clone(), range),
+    fn read(
+        &self,
+        stored: Vec<Arc<Stored>>,
+        ranges: Arc<[(usize, Range<u64>)]>,
+    ) -> BoxStream<'static, io::Result<Bytes>> {
+        let (storage, count) = (self.registry.storage.clone(), ranges.len());
+        let read = move |piece: usize| {
+            let (stored, range) = (&stored[ranges[piece].0], ranges[piece].1.clone());
+            match &stored.content {
+                Some(content) => {
+                    stream::iter([Ok(content.slice(range.start as usize..range.end as usize))]).left_stream()
+                }
+                None => storage.stream(stored.key.clone(), range).right_stream(),
+            }
         };
-        stream::iter(pieces).flat_map(read).boxed()
+        stream::iter(0..count).flat_map(read).boxed()
     }
 
-    async fn open(&self, version: &Version) -> Result<Arc<Stored>> {
-        Ok(self.versions.try_get_with(version.id, self.load(version)).await?)
+    async fn open(&self, versions: &[Arc<Version>]) -> Result<Vec<Arc<Stored>>> {
+        let mut cached = Vec::with_capacity(versions.len());
+        for version in versions {
+            let Some(stored) = self.versions.get(&version.id).await else { break };
+            cached.push(stored);
+        }
+        if cached.len() < versions.len() {
+            let open = |version: Arc<Version>| async move {
+                self.versions.get_or_make(version.id, || self.load(&version)).await
+            };
+            let rest: Vec<_> =
+                stream::iter(versions[cached.len()..].to_vec()).map(open).buffered(8).try_collect().await?;
+            cached.extend(rest);
+        }
+        Ok(cached)
     }
 
     async fn load(&self, version: &Version) -> Result<Arc<Stored>> {
-        let (key, size) = (objects_key(&version.storage_key), version.objects_size);
-        let content = if size <= LARGEST_CACHED { Some(self.storage.read(&key, 0..size).await?) } else { None };
-        let read = async |range: Range<u64>| match &content {
-            Some(content) => Ok(content.slice(range.start as usize..range.end as usize)),
-            None => self.storage.read(&key, range).await,
+        let (storage, key, size) = (&self.registry.storage, objects_key(&version.storage_key), version.objects_size);
+        let (mut checked, mut content) =
+            (storage.checked_stream(key.clone(), size, version.objects_sha256), Vec::new());
+        while let Some(chunk) = checked.try_next().await? {
+            if size <= LARGEST_CACHED {
+                content.extend_from_slice(&chunk);
+            }
+        }
+        let read = async |range: Range<u64>| match content.get(range.start as usize..range.end as usize) {
+            Some(bytes) => Ok(Bytes::copy_from_slice(bytes)),
+            None => storage.read(&key, range).await,
         };
-        let footer = read(size - FOOTER_LEN..size).await?;
-        let index: Index = serde_json::from_slice(&read(Index::locate(size, &footer)?).await?)?;
+        let place = Index::locate(size, &read(size - FOOTER_LEN..size).await?)?;
+        let index: Index = serde_json::from_slice(&read(place.clone()).await?)?;
+        let content = content.get(..place.start as usize).map(Bytes::copy_from_slice);
         Ok(Arc::new(Stored { key, index: Index { files: Vec::new(), ..index }, content }))
     }
 }

@@ -1,72 +1,122 @@
 //! What a feed holds. Its commit is a pure function of this.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use sqlx::{PgPool, types::Json};
+use sqlx::PgPool;
 
 use crate::{
     access::{
         Snapshot,
-        model::{Plugin, Version, VersionId, WorkspaceId},
+        model::{Version, VersionId, Workspace, WorkspaceId},
+        resolver::Resolver,
     },
     git::ObjectId,
     package::name::PluginName,
     platform::error::Result,
 };
 
-#[derive(Debug, Serialize, Deserialize)]
 pub struct Recipe {
     pub display_name: String,
     pub force_remove: bool,
     /// By name.
     pub offers: Vec<Offer>,
     /// By name.
-    pub tombstones: Vec<PluginName>,
+    pub tombstones: Arc<[PluginName]>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
 pub struct Offer {
     pub plugin: PluginName,
-    pub version: VersionId,
+    pub version: Arc<Version>,
     pub is_default: bool,
     /// It goes before the description.
     pub notice: Option<String>,
 }
 
+/// Small, since one is stored for every view after every change to it.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    display_name: String,
+    force_remove: bool,
+    versions: Vec<VersionId>,
+    /// Of the few offers that have them: whether it is a default, and its notice.
+    terms: BTreeMap<VersionId, (bool, Option<String>)>,
+    tombstones: Arc<[PluginName]>,
+}
+
 impl Offer {
-    pub fn find<'a>(&self, snapshot: &'a Snapshot) -> Option<(&'a Plugin, &'a Arc<Version>)> {
-        let plugin = snapshot.plugins.get(&self.plugin)?;
-        Some((plugin, plugin.versions.iter().rfind(|version| version.id == self.version)?))
+    pub fn all(resolver: Resolver) -> Vec<Self> {
+        let offers = resolver.view().map(|choice| Self {
+            plugin: choice.plugin.name.clone(),
+            version: choice.version.clone(),
+            is_default: choice.is_default,
+            notice: resolver.deprecation(choice.plugin).map(|notice| notice.in_words()),
+        });
+        offers.collect()
     }
 }
 
 impl Recipe {
-    pub fn digest(&self) -> Result<[u8; 32]> {
-        Ok(Sha256::digest(serde_json::to_vec(self)?).into())
+    pub fn new(workspace: &Workspace, offers: Vec<Offer>, tombstones: Arc<[PluginName]>) -> Self {
+        Self { display_name: workspace.display_name.clone(), force_remove: workspace.force_remove, offers, tombstones }
     }
 
-    pub async fn store(&self, db: &PgPool, workspace: WorkspaceId, commit: ObjectId) -> Result<()> {
+    pub fn versions(&self) -> Vec<VersionId> {
+        self.offers.iter().map(|offer| offer.version.id).collect()
+    }
+
+    /// Equal for equal recipes.
+    pub fn text(&self) -> Result<String> {
+        let with_terms = self.offers.iter().filter(|offer| offer.is_default || offer.notice.is_some());
+        Ok(serde_json::to_string(&Stored {
+            display_name: self.display_name.clone(),
+            force_remove: self.force_remove,
+            versions: self.versions(),
+            terms: with_terms.map(|offer| (offer.version.id, (offer.is_default, offer.notice.clone()))).collect(),
+            tombstones: self.tombstones.clone(),
+        })?)
+    }
+
+    pub async fn store(db: &PgPool, workspace: WorkspaceId, commit: ObjectId, text: &str) -> Result<()> {
         sqlx::query!(
             "insert into feed_recipes (workspace_id, commit_id, recipe) values ($1, $2, $3)
              on conflict (workspace_id, commit_id) do update set recipe = $3, stored_at = now()",
             workspace.0,
             commit.to_string(),
-            Json(self) as _
+            text
         )
         .execute(db)
         .await?;
         Ok(())
     }
 
-    pub async fn load(db: &PgPool, workspace: WorkspaceId, commit: ObjectId) -> Result<Option<Self>> {
-        let recipe = sqlx::query_scalar!(
-            r#"select recipe as "recipe: Json<Recipe>" from feed_recipes where workspace_id = $1 and commit_id = $2"#,
-            workspace.0,
+    /// `None` also if the snapshot lacks one of its versions.
+    pub async fn load(db: &PgPool, snapshot: &Snapshot, commit: ObjectId) -> Result<Option<Self>> {
+        let text = sqlx::query_scalar!(
+            "select recipe from feed_recipes where workspace_id = $1 and commit_id = $2",
+            snapshot.workspace.id.0,
             commit.to_string()
         );
-        Ok(recipe.fetch_optional(db).await?.map(|recipe| recipe.0))
+        let Some(text) = text.fetch_optional(db).await? else { return Ok(None) };
+        let Stored { display_name, force_remove, versions, mut terms, tombstones } = serde_json::from_str(&text)?;
+        let ids: Vec<i64> = versions.iter().map(|id| id.0).collect();
+        let names = sqlx::query!(
+            "select v.id, name from versions v join plugins p on p.id = plugin_id where v.id = any($1)",
+            &ids
+        );
+        let names: HashMap<i64, String> =
+            names.fetch_all(db).await?.into_iter().map(|row| (row.id, row.name)).collect();
+        let offers = versions.into_iter().map(|id| {
+            let plugin = snapshot.plugins.get(names.get(&id.0)?.as_str())?;
+            let version = plugin.versions.iter().rfind(|version| version.id == id)?.clone();
+            let (is_default, notice) = terms.remove(&id).unwrap_or_default();
+            Some(Offer { plugin: plugin.name.clone(), version, is_default, notice })
+        });
+        Ok(offers.collect::<Option<_>>().map(|offers| Self { display_name, force_remove, offers, tombstones }))
     }
 
     pub async fn prune(db: &PgPool, older_than: Duration) -> Result<()> {

@@ -3,9 +3,15 @@
 use std::{collections::HashSet, io, ops::Range};
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::stream::BoxStream;
 
-use super::{HASH, ObjectId, stored::IndexedObject};
+use super::{ObjectId, stored::IndexedObject};
+
+/// Bytes that are made only as fast as they are read.
+pub struct Streamed {
+    pub length: u64,
+    pub chunks: BoxStream<'static, io::Result<Bytes>>,
+}
 
 /// Decides what a pack holds. Git refuses a pack that has an object twice.
 #[derive(Default)]
@@ -30,21 +36,8 @@ impl Selection {
         ranges
     }
 
-    /// Puts the pack's header before the selected `entries`, and its checksum after them.
-    pub fn into_pack<S>(self, entries: S) -> impl Stream<Item = io::Result<Bytes>> + use<S>
-    where
-        S: Stream<Item = io::Result<Bytes>> + Unpin,
-    {
-        let header = gix_pack::data::header::encode(gix_pack::data::Version::V2, self.seen.len() as u32);
-        let body = stream::iter([Ok(Bytes::copy_from_slice(&header))]).chain(entries);
-        stream::try_unfold(Some((body, gix_hash::hasher(HASH))), |state| async move {
-            let Some((mut body, mut checksum)) = state else { return Ok(None) };
-            if let Some(chunk) = body.try_next().await? {
-                checksum.update(&chunk);
-                return Ok(Some((chunk, Some((body, checksum)))));
-            }
-            let checksum = checksum.try_finalize().map_err(io::Error::other)?;
-            Ok(Some((Bytes::copy_from_slice(checksum.as_slice()), None)))
-        })
+    /// What goes before the selected entries. After them goes the SHA-1 of it all.
+    pub fn header(&self) -> [u8; 12] {
+        gix_pack::data::header::encode(gix_pack::data::Version::V2, self.seen.len() as u32)
     }
 }

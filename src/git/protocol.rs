@@ -1,20 +1,26 @@
 //! Writes the answers of git's smart HTTP for a repository of one parentless commit.
 
-use std::io;
+use std::{
+    io,
+    task::{Poll, ready},
+};
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
-use gix_packetline::{Channel, blocking_io::encode};
+use futures::{Stream, StreamExt, stream};
+use gix_packetline::blocking_io::encode;
 
 use super::{
     ObjectId,
+    pack::Streamed,
     request::{Fetch, ListRefs, Protocol},
 };
 
 const BRANCH: &str = "refs/heads/main";
 const AGENT: &str = concat!("agent=plugyard/", env!("CARGO_PKG_VERSION"));
 /// The most that one side-band packet carries.
-const BAND_PAYLOAD: usize = 65515;
+const BAND_PAYLOAD: u64 = 65515;
+const BAND_HEADER: u64 = 5;
+const FLUSH: &[u8] = b"0000";
 
 /// What a repository advertises.
 pub struct Refs {
@@ -110,26 +116,37 @@ impl Fetch {
         Ok(out.into())
     }
 
-    /// The whole answer, framed as the client asked and made only as fast as it is read.
-    pub fn answer(
-        &self,
-        pack: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
-    ) -> BoxStream<'static, io::Result<Bytes>> {
-        let preamble = stream::iter([self.preamble()]);
+    /// The whole answer, framed as the client asked.
+    pub fn answer(&self, pack: Streamed) -> io::Result<Streamed> {
+        let preamble = self.preamble()?;
+        let (length, preamble) = (preamble.len() as u64 + pack.length, stream::iter([Ok(preamble)]));
         if !self.side_band {
-            return preamble.chain(pack).boxed();
+            return Ok(Streamed { length, chunks: preamble.chain(pack.chunks).boxed() });
         }
-        let packets = pack.map_ok(|chunk| stream::iter(side_band_packets(chunk))).try_flatten();
-        preamble.chain(packets).chain(stream::iter([Ok(Bytes::from_static(b"0000"))])).boxed()
+        let length = length + BAND_HEADER * pack.length.div_ceil(BAND_PAYLOAD) + FLUSH.len() as u64;
+        let end = stream::iter([Ok(Bytes::from_static(FLUSH))]);
+        Ok(Streamed { length, chunks: preamble.chain(side_band(pack)).chain(end).boxed() })
     }
 }
 
-fn side_band_packets(chunk: Bytes) -> impl Iterator<Item = io::Result<Bytes>> {
-    (0..chunk.len()).step_by(BAND_PAYLOAD).map(move |start| {
-        let payload = &chunk[start..chunk.len().min(start + BAND_PAYLOAD)];
-        let mut packet = Vec::with_capacity(payload.len() + 5);
-        encode::band_to_write(Channel::Data, payload, &mut packet)?;
-        Ok(packet.into())
+/// Puts a packet's header between the pack's own chunks, so that none is copied.
+fn side_band(Streamed { length, mut chunks }: Streamed) -> impl Stream<Item = io::Result<Bytes>> {
+    let (mut unannounced, mut room, mut chunk) = (length, 0, Bytes::new());
+    stream::poll_fn(move |context| {
+        while chunk.is_empty() {
+            match ready!(chunks.poll_next_unpin(context)) {
+                Some(Ok(next)) => chunk = next,
+                ended => return Poll::Ready(ended),
+            }
+        }
+        if room == 0 {
+            room = unannounced.min(BAND_PAYLOAD);
+            unannounced -= room;
+            return Poll::Ready((room > 0).then(|| Ok(format!("{:04x}\x01", BAND_HEADER + room).into())));
+        }
+        let part = chunk.split_to(chunk.len().min(room as usize));
+        room -= part.len() as u64;
+        Poll::Ready(Some(Ok(part)))
     })
 }
 

@@ -12,6 +12,7 @@ use std::{
     ops::Range,
 };
 
+use flate2::Compression;
 use gix_object::Kind;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +101,8 @@ impl<W: Write + Seek> Writer<W> {
         open: impl Fn() -> R,
     ) -> io::Result<()> {
         let id = object::hash(Kind::Blob, size, open())?;
-        let object = self.add_once(id, None, |out| object::write_entry(Kind::Blob, size, open(), out))?;
+        let object =
+            self.add_once(id, None, |out| object::write_entry(Kind::Blob, size, open(), Compression::default(), out))?;
         self.tree.add_file(path, id, executable);
         self.index.files.push(IndexedFile { path: path.into(), size, executable, object });
         Ok(())
@@ -109,16 +111,16 @@ impl<W: Write + Seek> Writer<W> {
     pub fn finish(mut self, message: &str) -> io::Result<Roots> {
         let mut subtrees = Vec::new();
         let inline_root = self.tree.build(&mut subtrees)?;
-        let attributes = Object::new(Kind::Blob, ATTRIBUTES)?;
+        let attributes = Object::new(Kind::Blob, ATTRIBUTES);
         self.tree.add_file(ATTRIBUTES_PATH, attributes.id, false);
         let linked_root = self.tree.build(&mut subtrees)?;
-        let commit = Object::commit(linked_root.id, message)?;
+        let commit = Object::commit(linked_root.id, message);
         let roots = Roots { tree: inline_root.id, commit: commit.id };
 
         let shared = subtrees.into_iter().map(|tree| (tree, None));
         let linked = [attributes, linked_root, commit].map(|object| (object, Some(Placement::Linked)));
         for (object, only) in shared.chain([(inline_root, Some(Placement::Inline))]).chain(linked) {
-            self.add_once(object.id, only, |out| out.write_all(&object.entry))?;
+            self.add_once(object.id, only, |out| object.write_entry(out))?;
         }
 
         let index = serde_json::to_vec(&self.index)?;

@@ -48,6 +48,6 @@ impl TreeBuilder {
         entries.sort();
         let mut content = Vec::new();
         gix_object::Tree { entries }.write_to(&mut content)?;
-        Object::new(Kind::Tree, &content)
+        Ok(Object::new(Kind::Tree, content))
     }
 }

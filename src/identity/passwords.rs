@@ -6,7 +6,6 @@ use argon2::{
 };
 use serde_json::json;
 use sqlx::{PgConnection, PgPool};
-use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
@@ -15,7 +14,10 @@ use super::{
 };
 use crate::{
     access::{Caller, Credential, Event, Snapshot, model::MemberId, token_hash},
-    platform::error::{Code, Error, Result},
+    platform::{
+        error::{Code, Error, Result},
+        work::Workers,
+    },
 };
 
 pub const SHORTEST: usize = 12;
@@ -24,7 +26,7 @@ const MOST_ATTEMPTS: i32 = 10;
 const THROTTLE_MINUTES: i32 = 15;
 
 /// Each hash takes a core and 19 MiB.
-static HASHING: Semaphore = Semaphore::const_new(2);
+static HASHING: Workers = Workers::new(2);
 
 pub(super) struct Hash(String);
 
@@ -141,10 +143,5 @@ fn attempt_key(email: &str) -> Vec<u8> {
 async fn compute<T: Send + 'static>(password: &str, job: impl FnOnce(&[u8]) -> T + Send + 'static) -> Result<T> {
     // Keyboards differ in how they spell an accented letter.
     let password: String = password.nfc().collect();
-    let turn = HASHING.acquire().await.map_err(Error::internal)?;
-    let held = move || {
-        let _turn = turn;
-        job(password.as_bytes())
-    };
-    Ok(tokio::task::spawn_blocking(held).await?)
+    HASHING.run(move || job(password.as_bytes())).await
 }

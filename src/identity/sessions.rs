@@ -54,7 +54,7 @@ pub(super) async fn end_all(db: &mut PgConnection, member: MemberId) -> Result<(
 impl Session {
     pub async fn find(snapshots: &Snapshots, snapshot: &Arc<Snapshot>, secret: SessionSecret) -> Result<Option<Self>> {
         let row = sqlx::query!(
-            r#"select member_id, viewing_as, notice is not null as "has_notice!", revision
+            r#"select member_id, viewing_as, notice is not null as "has_notice!", w.revision
                from sessions join members m on m.id = member_id join workspaces w on w.id = workspace_id
                where sha256 = $1 and workspace_id = $2 and expires_at > now()"#,
             token_hash(&secret.0),

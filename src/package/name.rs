@@ -1,6 +1,6 @@
 //! Plugin names that are safe in both clients, in URLs and in git tags.
 
-use std::{borrow::Borrow, fmt};
+use std::{borrow::Borrow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,8 @@ pub fn is_slug(text: &str) -> bool {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String")]
-pub struct PluginName(String);
+#[schema(value_type = String)]
+pub struct PluginName(Arc<str>);
 
 impl PluginName {
     /// Accepts the spellings that manifests really have: `My Plugin`, `my_plugin`, `example.com`.
@@ -24,7 +25,7 @@ impl PluginName {
         let lowercase = raw.to_ascii_lowercase();
         let words: Vec<&str> = lowercase.split([' ', '_', '.', '-']).filter(|word| !word.is_empty()).collect();
         let slug = words.join("-");
-        if is_slug(&slug) { Ok(Self(slug)) } else { Err(invalid(raw)) }
+        if is_slug(&slug) { Ok(Self(slug.into())) } else { Err(invalid(raw)) }
     }
 
     pub fn as_str(&self) -> &str {
@@ -36,7 +37,7 @@ impl TryFrom<String> for PluginName {
     type Error = Refusal;
 
     fn try_from(raw: String) -> Result<Self, Refusal> {
-        if is_slug(&raw) { Ok(Self(raw)) } else { Err(invalid(&raw)) }
+        if is_slug(&raw) { Ok(Self(raw.into())) } else { Err(invalid(&raw)) }
     }
 }
 

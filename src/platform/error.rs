@@ -1,6 +1,6 @@
 //! Every way in which a request can fail. Programs match the code, so the wording is free to improve.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use axum::http::StatusCode;
 
@@ -41,7 +41,9 @@ codes! {
     LastMaintainer "last_maintainer" CONFLICT,
     RequestTooLarge "request_too_large" PAYLOAD_TOO_LARGE,
     TooManyAttempts "too_many_attempts" TOO_MANY_REQUESTS,
+    RateLimited "rate_limited" TOO_MANY_REQUESTS,
     Internal "internal" INTERNAL_SERVER_ERROR,
+    DamagedObject "damaged_object" INTERNAL_SERVER_ERROR,
     Unavailable "unavailable" SERVICE_UNAVAILABLE,
 }
 
@@ -106,13 +108,6 @@ impl From<sqlx::Error> for Error {
 impl From<object_store::Error> for Error {
     fn from(error: object_store::Error) -> Self {
         Self::unavailable("storage", error)
-    }
-}
-
-/// A cache hands one failure to everyone who waited for it.
-impl From<Arc<Error>> for Error {
-    fn from(shared: Arc<Error>) -> Self {
-        Arc::unwrap_or_clone(shared)
     }
 }
 

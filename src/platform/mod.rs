@@ -1,16 +1,20 @@
 //! What any server needs: a database, object storage, errors and logs.
 
+pub mod cache;
 pub mod csv;
 pub mod database;
 #[cfg(unix)]
 mod embedded;
 pub mod error;
 pub mod input;
+pub mod listener;
+pub mod metrics;
 pub mod paging;
 pub mod public_url;
 pub mod storage;
 pub mod telemetry;
 pub mod words;
+pub mod work;
 
 /// `bytes` random bytes, in hex.
 pub fn random_hex(bytes: usize) -> std::io::Result<String> {

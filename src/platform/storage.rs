@@ -8,15 +8,19 @@ use futures::{StreamExt, stream, stream::BoxStream};
 use object_store::{
     ObjectStore, ObjectStoreExt, aws::AmazonS3Builder, buffered::BufWriter, local::LocalFileSystem, prefix::PrefixStore,
 };
+use sha2::{Digest, Sha256};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufReader};
 use url::Url;
 
-use super::error::{Error, Result};
+use super::{
+    error::{Code, Error, Result},
+    metrics::METRICS,
+};
 
 /// S3's smallest part.
 const UPLOAD_PART: usize = 5 << 20;
 /// A slow reader holds this much memory, and no connection to the store.
-const DOWNLOAD_PIECE: u64 = 1 << 20;
+const DOWNLOAD_PIECE: u64 = 512 << 10;
 
 #[derive(Clone)]
 pub struct Storage(Arc<dyn ObjectStore>);
@@ -54,7 +58,7 @@ impl Storage {
         let length = range.end - range.start;
         let bytes = self.0.get_range(&key.into(), range).await?;
         if bytes.len() as u64 != length {
-            return Err(Error::internal(format!("the stored object {key} is cut short")));
+            return Err(damaged(key));
         }
         Ok(bytes)
     }
@@ -70,6 +74,23 @@ impl Storage {
         stream::iter(pieces).then(read).boxed()
     }
 
+    /// A whole object. If it is damaged, an error takes the place of its last piece.
+    pub fn checked_stream(&self, key: String, size: u64, sha256: [u8; 32]) -> BoxStream<'static, Result<Bytes>> {
+        let read_on = move |(storage, key, start, digest): (Self, String, u64, Sha256)| async move {
+            if start == size {
+                return Ok(None);
+            }
+            let end = size.min(start + DOWNLOAD_PIECE);
+            let piece = storage.read(&key, start..end).await?;
+            let digest = digest.chain_update(&piece);
+            if end == size && digest.clone().finalize()[..] != sha256 {
+                return Err(damaged(&key));
+            }
+            Ok(Some((piece, (storage, key, end, digest))))
+        };
+        stream::try_unfold((self.clone(), key, 0, Sha256::new()), read_on).boxed()
+    }
+
     /// For an object that no row names. One that stays behind wastes space and harms nothing.
     pub async fn discard(&self, key: &str) {
         match self.0.delete(&key.into()).await {
@@ -77,4 +98,10 @@ impl Storage {
             Err(error) => tracing::warn!(key, cause = error.to_string(), "an unused object stays in storage"),
         }
     }
+}
+
+fn damaged(key: &str) -> Error {
+    tracing::error!(key, "a stored object is damaged; run plugyard admin verify");
+    METRICS.damaged_objects.inc();
+    Code::DamagedObject.because("A stored file is damaged, so it is not served. Tell the server's operator.")
 }

@@ -1,9 +1,7 @@
 //! Logs, on standard error.
 
-use std::{io::IsTerminal, time::Instant};
+use std::io::IsTerminal;
 
-use axum::{extract::Request, middleware::Next, response::Response};
-use tracing::Instrument;
 use tracing_subscriber::EnvFilter;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -20,21 +18,4 @@ pub fn init(format: LogFormat, filter: &str) -> anyhow::Result<()> {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
     }
     Ok(())
-}
-
-/// Logs neither headers nor the query, which can hold secrets.
-pub async fn log_request(request: Request, next: Next) -> Response {
-    let path = request.uri().path();
-    let is_routine = ["/info/refs", "/git-upload-pack", "/healthz", "/readyz"].iter().any(|end| path.ends_with(end));
-    let span = tracing::info_span!("request", method = %request.method(), path);
-    let start = Instant::now();
-    let response = next.run(request).instrument(span.clone()).await;
-    let (status, millis) = (response.status().as_u16(), start.elapsed().as_millis() as u64);
-    // Git's first try always gets a 401.
-    if is_routine && matches!(status, 200 | 401) {
-        tracing::debug!(parent: &span, status, millis, "answered");
-    } else {
-        tracing::info!(parent: &span, status, millis, "answered");
-    }
-    response
 }

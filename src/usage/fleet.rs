@@ -52,7 +52,7 @@ impl Health {
             Self::CutOff => "Cut off, with plugins",
             Self::Stale => "Stale",
             Self::NeverConnected => "Never connected",
-            Self::InStep => "In step",
+            Self::InStep => "Polling",
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     access::{
         Caller, Credential, Snapshot, Standing,
         model::{Plugin, Version},
+        token_hash,
     },
     git::ObjectId,
     package::{name::PluginName, report::PerClient, version::VersionNumber},
@@ -52,6 +53,8 @@ pub struct Due {
     pub version: VersionNumber,
     pub default: bool,
     pub clients: PerClient<bool>,
+    /// The plugins that Claude Code needs beside it.
+    pub needs: Vec<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -60,6 +63,13 @@ pub struct Inventory {
     pub installed: BTreeSet<LocalCopy>,
     /// No longer installed, but still in a client's cache.
     pub cached: BTreeSet<LocalCopy>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Handover {
+    /// The token that the machine had until now.
+    pub former_token: String,
 }
 
 impl Plan {
@@ -78,12 +88,14 @@ pub async fn plan(db: &PgPool, standing: &Standing, feed: (String, ObjectId), in
         }
     };
     let view = caller.resolver().view();
-    let plugins = view.filter(|choice| choice.is_default || inquiry.names.contains(choice.plugin.name.as_str()));
+    let asked = view.filter(|choice| choice.is_default || inquiry.names.contains(choice.plugin.name.as_str()));
+    let plugins = caller.resolver().with_dependencies(asked).into_iter();
     let plugins = plugins.map(|choice| Due {
         name: choice.plugin.name.clone(),
         version: choice.version.number.clone(),
         default: choice.is_default,
         clients: choice.version.offered_to,
+        needs: choice.version.dependencies.clone(),
     });
     let plugins = plugins.collect();
     Ok(Plan { feed_url, commit, ended: None, plugins, discard: discarded(db, caller, inquiry.copies).await? })
@@ -124,7 +136,8 @@ pub async fn confirm(db: &PgPool, standing: &Standing, inventory: Inventory) -> 
     };
     let (installed, cached) = (ids(&inventory.installed), ids(&inventory.cached));
     sqlx::query!(
-        "update tokens set confirmed_at = now(), installed_ids = $2, on_disk_ids = $3, confirmed_parcel = parcel
+        "update tokens set confirmed_at = now(), installed_ids = $2, on_disk_ids = $3, confirmed_parcel = parcel,
+                           successor_id = null
          where id = $1",
         standing.token().ok_or_else(Credential::missing)?.id.0,
         &Vec::from_iter(installed.iter().copied()),
@@ -133,6 +146,26 @@ pub async fn confirm(db: &PgPool, standing: &Standing, inventory: Inventory) -> 
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// Moves what is known of a machine to its new token, or the reports would wait forever for the old one's word.
+/// Returns whether the former token was another of the caller's own.
+pub async fn take_over(db: &PgPool, caller: &Caller, handover: Handover) -> Result<bool> {
+    let token = caller.token().ok_or_else(Credential::missing)?;
+    let moved = sqlx::query!(
+        "with former as (select * from tokens where sha256 = $2 and member_id = $3 and id <> $1),
+              retired as (
+                  update tokens t set successor_id = $1, parcel = null, synced_at = null, installed_ids = null, on_disk_ids = null
+                  from former where former.id in (t.id, t.successor_id) and t.id <> $1
+              )
+         update tokens t set successor_id = null, parcel = f.parcel, fetched_at = f.fetched_at, confirmed_at = f.confirmed_at,
+                             installed_ids = f.installed_ids, on_disk_ids = f.on_disk_ids, confirmed_parcel = f.confirmed_parcel
+         from former f where t.id = $1",
+        token.id.0,
+        token_hash(&handover.former_token),
+        token.member.0
+    );
+    Ok(moved.execute(db).await?.rows_affected() == 1)
 }
 
 fn find<'a>(snapshot: &'a Snapshot, copy: &LocalCopy) -> Option<(&'a Plugin, &'a Version)> {

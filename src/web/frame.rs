@@ -11,7 +11,6 @@ use super::{assets, visit::Visit};
 use crate::{
     access::model::Role,
     api::App,
-    catalog::review,
     platform::error::{Error, Result},
 };
 
@@ -67,7 +66,7 @@ impl Frame {
             is_admin: caller.has_role(Role::Admin),
             may_upload: caller.may_upload().is_ok(),
             has_public_sharing: caller.snapshot.workspace.public_sharing,
-            waiting: if caller.has_role(Role::Admin) { review::held(&caller.snapshot).count() } else { 0 },
+            waiting: if caller.has_role(Role::Admin) { caller.snapshot.held } else { 0 },
             form_key: session.map(|session| session.form_key()).unwrap_or_default(),
             ..Self::bare(&visit.app)
         }

@@ -62,6 +62,7 @@ use statuses::*;
 const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("GET /healthz", "", "", ANYONE),
     ("GET /readyz", "", "", ANYONE),
+    ("GET /metrics", "", "", ANYONE),
     ("GET /api/openapi.json", "", "", ANYONE),
 
     ("GET /", "", "", FEED),
@@ -156,6 +157,7 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("POST ~/device", "", r#"{"name": "laptop"}"#, ANYONE_CREATES),
     ("POST ~/device/token", "", r#"{"device_code": "wrong"}"#, NOBODY),
     ("POST ~/sync/plan", "", "", FEED),
+    ("POST ~/sync/handover", "", r#"{"former_token": "wrong"}"#, SIGNED_IN),
     ("PUT ~/sync/installed", "", "", FEED),
     ("GET ~/budget/{subject}", "member:me", "", SIGNED_IN),
     ("GET ~/budget/{subject}", "everyone", "", ADMIN),

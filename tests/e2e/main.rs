@@ -16,6 +16,7 @@ mod git;
 mod identity;
 mod import;
 mod inspection;
+mod load;
 mod login;
 mod managed;
 mod page_matrix;

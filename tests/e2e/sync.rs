@@ -192,3 +192,43 @@ fn a_plan_tells_nothing_of_a_hidden_plugin() {
     };
     assert_eq!(ask("hidden"), ask("absent"));
 }
+
+#[test]
+fn a_dependency_that_an_update_brings_is_installed() {
+    let (server, ada) = server();
+    server.admin.publish_default("everyone", &Plugin::new("app", "1.0.0"));
+    let home = machine(Client::Claude, &ada);
+    server.admin.publish_for("everyone", &Plugin::new("lib", "1.0.0"));
+    let manifest = json!({ "name": "app", "version": "1.1.0", "dependencies": ["lib"] });
+    server.admin.publish(&Plugin::new("app", "1.1.0").json(".claude-plugin/plugin.json", manifest));
+    home.plugyard(&["sync"]).ok();
+    assert_eq!(Client::Claude.loaded_skills(&home), ["app:v1-1-0", "lib:v1-0-0"]);
+    assert_contains(run(&mut server.admin.cli(&["managed-settings"])).ok(), r#""lib@acme": true"#);
+}
+
+#[test]
+fn a_default_that_was_removed_by_force_returns_when_it_is_shared_again() {
+    let (server, ada) = server();
+    server.admin.patch("", json!({ "force_remove_deleted_plugins": true })).ok();
+    server.admin.publish_default("everyone", &Plugin::new("notes", "1.0.0"));
+    let home = machine(Client::Claude, &ada);
+    server.admin.delete("/plugins/notes/grants/everyone").ok();
+    home.plugyard(&["sync"]).ok();
+    assert_eq!(Client::Claude.loaded_skills(&home), NOTHING);
+    server.admin.put("/plugins/notes/grants/everyone", json!({ "default": true })).ok();
+    home.plugyard(&["sync"]).ok();
+    assert_eq!(Client::Claude.loaded_skills(&home), ["notes:v1-0-0"]);
+}
+
+#[test]
+fn the_reports_follow_a_machine_to_its_new_token() {
+    let (server, ada) = server();
+    server.admin.publish_default("everyone", &Plugin::new("notes", "1.0.0"));
+    let home = machine(Client::Codex, &ada).logged_in(&ada.token_for("me", json!({ "name": "second" })));
+    let (recall, admin) = ("/plugins/notes/versions/1.0.0/recall", &server.admin);
+    admin.post(recall, json!({ "reason": "It leaks" })).ok();
+    assert_eq!(column(&admin.get(recall).ok()["items"], "progress"), ["on_disk"]);
+    home.plugyard(&["sync"]).ok();
+    assert_eq!(column(&admin.get(recall).ok()["items"], "progress"), ["confirmed"]);
+    assert_eq!(admin.post("/sync/handover", json!({ "former_token": ada.token })).ok()["added"], false);
+}

@@ -91,7 +91,7 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
     let is_sweeping = before.workspace.public_sharing != after.workspace.public_sharing;
     let all: Vec<(&Plugin, &Plugin)> =
         before.plugins.iter().filter_map(|(name, old)| Some((&**old, &**after.plugins.get(name)?))).collect();
-    let changed: Vec<_> = all.iter().copied().filter(|(old, new)| is_sweeping || old != new).collect();
+    let changed: Vec<_> = all.iter().copied().filter(|(old, new)| is_sweeping || !std::ptr::eq(*old, *new)).collect();
     let members = before.members.values().map(|old| (Some(&**old), after.members.get(&old.id).map(|new| &**new)));
 
     let (mut moves, mut moved) = (BTreeMap::new(), 0);

@@ -19,7 +19,7 @@ pub fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Vec<Stri
     let (old, new) = (State::of(before, caller), State::of(after, caller));
     let budget = after.workspace.skill_budget;
     let (mut lacking, mut overfull, mut highest) = (BTreeMap::<_, Vec<&Member>>::new(), Vec::new(), 0);
-    for (id, member) in &after.members {
+    for (id, member) in after.members.iter() {
         let was = before.members.get(id).map(|member| &**member);
         for unmet in new.unmet(Some(member)).difference(&old.unmet(was)) {
             lacking.entry(*unmet).or_default().push(member);
@@ -31,7 +31,8 @@ pub fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Vec<Stri
         }
     }
     let pairs = after.plugins.values().filter_map(|new| Some((&**before.plugins.get(&new.name)?, &**new)));
-    let mut warnings: Vec<String> = pairs.flat_map(|(old, new)| about_channels(old, new)).collect();
+    let mut warnings: Vec<String> =
+        pairs.filter(|(old, new)| !std::ptr::eq(*old, *new)).flat_map(|(old, new)| about_channels(old, new)).collect();
     for ((plugin, needed), members) in lacking {
         let who = who(&members, caller);
         if after.plugins.get(needed).is_some_and(|needed| needed.withdrawn_up_to.is_some()) {

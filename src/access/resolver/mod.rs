@@ -4,7 +4,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 
@@ -40,9 +40,25 @@ impl<'a> Resolver<'a> {
         self.snapshot.plugins.values().filter_map(move |plugin| self.choice(plugin))
     }
 
+    /// By name, with what they need and is given too, and so on.
+    pub fn with_dependencies(self, wanted: impl Iterator<Item = Choice<'a>>) -> Vec<Choice<'a>> {
+        let (mut unseen, mut all) = (Vec::from_iter(wanted), BTreeMap::new());
+        while let Some(choice) = unseen.pop() {
+            let needed = choice.version.dependencies.iter().filter_map(|name| self.snapshot.plugins.get(name.as_str()));
+            if all.insert(&choice.plugin.name, choice).is_none() {
+                unseen.extend(needed.filter_map(|plugin| self.choice(plugin)));
+            }
+        }
+        all.into_values().collect()
+    }
+
     /// When the view next changes by itself.
     pub fn next_expiry(self) -> Option<DateTime<Utc>> {
-        self.snapshot.plugins.values().flat_map(|plugin| self.grants(plugin)).filter_map(|grant| grant.expires_at).min()
+        self.snapshot.plugins.values().filter_map(|plugin| self.next_expiry_of(plugin)).min()
+    }
+
+    pub fn next_expiry_of(self, plugin: &Plugin) -> Option<DateTime<Utc>> {
+        self.grants(plugin).filter_map(|grant| grant.expires_at).min()
     }
 
     pub fn choice(self, plugin: &'a Plugin) -> Option<Choice<'a>> {

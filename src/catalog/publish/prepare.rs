@@ -2,11 +2,9 @@
 
 use std::{
     fs::File,
-    io::{BufWriter, Seek},
+    io::{self, BufWriter, Seek},
     sync::Arc,
 };
-
-use tokio::sync::Semaphore;
 
 use crate::{
     access::Registry,
@@ -14,16 +12,17 @@ use crate::{
     package::{
         self, Options, Package,
         archive::canonical::{self, Checksums},
+        digest::Digesting,
         paths,
         prose::ActiveParts,
         report::Report,
         tree::{FileTree, Spool},
     },
-    platform::error::{Error, Result},
+    platform::{error::Result, work::Workers},
 };
 
 /// Each job takes a core, and disk up to the unpacked limit.
-static JOBS: Semaphore = Semaphore::const_new(4);
+static JOBS: Workers = Workers::new(3);
 
 /// Git on Windows stops at 260 characters, and the clients' own folders take up to 90 of them.
 const LONGEST_INLINE_PATH: usize = 170;
@@ -40,11 +39,12 @@ pub struct Inspected {
 pub struct Objects {
     pub file: File,
     pub roots: Roots,
+    pub sha256: String,
 }
 
 pub async fn inspect(registry: &Registry, upload: Arc<File>, options: Options) -> Result<Inspected> {
     let (scratch, limits) = (registry.scratch.clone(), registry.limits);
-    compute(move || {
+    JOBS.run(move || {
         let mut upload = &*upload;
         upload.rewind()?;
         let spool = Spool::new(tempfile::tempfile_in(&scratch)?);
@@ -53,22 +53,25 @@ pub async fn inspect(registry: &Registry, upload: Arc<File>, options: Options) -
         let checksums = canonical::write(&source, BufWriter::new(&archive))?;
         Ok(Inspected { report, active_parts, archive, checksums, served })
     })
-    .await
+    .await?
 }
 
 impl Inspected {
     pub async fn objects(&self, registry: &Registry) -> Result<Objects> {
         let (file, served) = (tempfile::tempfile_in(&registry.scratch)?, self.served.clone());
         let message = format!("{} {}", self.report.name, self.report.version);
-        compute(move || {
+        JOBS.run(move || {
             let mut writer = Writer::new(BufWriter::new(&file));
             for (path, &entry) in &served.files {
                 writer.add_file(path, entry.size, entry.executable, || served.spool.open(entry))?;
             }
             let roots = writer.finish(&message)?;
-            Ok(Objects { file, roots })
+            let mut digest = Digesting::new(io::sink());
+            (&file).rewind()?;
+            io::copy(&mut &file, &mut digest)?;
+            Ok(Objects { file, roots, sha256: digest.finish().1 })
         })
-        .await
+        .await?
     }
 
     /// One path that Windows cannot check out would break the whole feed there.
@@ -76,14 +79,4 @@ impl Inspected {
         let mut paths = self.served.files.keys().map(|path| format!("{}/{path}", self.report.name));
         paths.all(|path| path.len() <= LONGEST_INLINE_PATH && paths::windows_accepts(&path))
     }
-}
-
-async fn compute<T: Send + 'static>(job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let permit = JOBS.acquire().await.map_err(Error::internal)?;
-    let span = tracing::Span::current();
-    tokio::task::spawn_blocking(move || {
-        let _held = (permit, span.enter());
-        job()
-    })
-    .await?
 }

@@ -86,14 +86,15 @@ impl NewVersion<'_> {
         };
         let dependencies: Vec<String> =
             report.contents.needs_in(&change.snapshot().workspace.name).map(Into::into).collect();
-        let id = sqlx::query_scalar!( "insert into versions (
+        let id = sqlx::query_scalar!(
+            "insert into versions (
                  plugin_id, number, number_key, state, storage_key, content_sha256, archive_sha256, archive_size,
                  objects_size, tree_id, commit_id, served_files, served_bytes, can_inline, offered_to_codex,
                  offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by,
                  icon, skill_count, category, runs_code, active_parts, held_because, asked_channel, list_tokens,
-                 list_tokens_bare, dependencies
+                 list_tokens_bare, dependencies, objects_sha256
              ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
-                       $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)
+                       $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33)
              returning id",
             plugin.0,
             report.version.to_string(),
@@ -120,8 +121,16 @@ impl NewVersion<'_> {
             report.contents.icon,
             report.contents.skills.len() as i32,
             report.about.category.as_deref().and_then(search::category_key),
-            report.powers.iter().any(Power::runs_code), Json(&inspected.active_parts) as _, &recorded.held_because, options.channel, report.contents.list_tokens(true) as i32, report.contents.list_tokens(false) as i32, &dependencies,
-        ).fetch_one(change.db()).await?;
+            report.powers.iter().any(Power::runs_code),
+            Json(&inspected.active_parts) as _,
+            &recorded.held_because,
+            options.channel,
+            report.contents.list_tokens(true) as i32,
+            report.contents.list_tokens(false) as i32,
+            &dependencies,
+            objects.sha256,
+        );
+        let id = id.fetch_one(change.db()).await?;
         let workspace = change.snapshot().workspace.id;
         search::index(change.db(), workspace, VersionId(id), report).await?;
         if let Some(channel) = &recorded.channel {

@@ -69,6 +69,9 @@ pub fn lend_token(command: &mut Command, token: &str, addresses: &[Address]) {
         }
     }
     command.env("GIT_CONFIG_COUNT", count.to_string()).env("PLUGYARD_GIT_TOKEN", token);
+    if let Some(authorities) = variable("SSL_CERT_FILE").filter(|_| variable("GIT_SSL_CAINFO").is_none()) {
+        command.env("GIT_SSL_CAINFO", authorities);
+    }
     never_wait(command);
 }
 

@@ -15,6 +15,7 @@ use serde_json::json;
 use super::{git, logout, process::run};
 use crate::{
     access::model::Scope,
+    api::Addition,
     cli::{
         address::Address,
         client::{Client, is_refusal},
@@ -28,6 +29,7 @@ use crate::{
     },
     package::report::wire_name,
     platform::error::Code,
+    usage::sync::Handover,
 };
 
 const LONGEST_INPUT: u64 = 4096;
@@ -64,6 +66,10 @@ impl Options {
         let mut former = Login::saved_for(&address);
         if let Some(same) = former.take_if(|former| former.token == login.token) {
             login.token_id = same.token_id;
+        }
+        if let Some(former) = &former {
+            let handover = Handover { former_token: former.token.clone() };
+            login.client()?.call_briefly::<Addition>(Method::POST, &["sync", "handover"], &handover)?;
         }
         git::register(&address)?;
         login.save()?;

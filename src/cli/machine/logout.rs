@@ -37,9 +37,16 @@ impl Options {
         };
         let address = &login.address;
         let turn = sync::memory::wait_for_turn(address)?;
+        let mut is_uninstalled = self.uninstall;
         if self.uninstall {
-            Driver::all(&login, None)?.iter().try_for_each(Driver::remove_everything)?;
+            // A managed marketplace cannot be removed, which must not keep the token here.
+            for error in Driver::all(&login, None)?.iter().filter_map(|driver| driver.remove_everything().err()) {
+                aside(format!("warning: {error:#}"));
+                is_uninstalled = false;
+            }
             sync::memory::forget(address)?;
+        }
+        if is_uninstalled {
             // Only the reports lack something if this fails.
             let _ = sync::confirm(&login.client()?, &Inventory::default());
         }
@@ -50,14 +57,14 @@ impl Options {
         if Login::saved().is_empty() {
             schedule::remove()?;
         }
-        let answer = json!({ "url": address.to_string(), "revoked": is_revoked, "uninstalled": self.uninstall });
+        let answer = json!({ "url": address.to_string(), "revoked": is_revoked, "uninstalled": is_uninstalled });
         output.show(&answer, |text, _| {
             let token = if is_revoked { "is revoked" } else { "is no longer on this machine, but was not revoked" };
             text.line(format!("Logged out of {address}. The token {token}."));
-            text.line(if self.uninstall {
+            text.line(if is_uninstalled {
                 "Its marketplace and plugins are removed."
             } else {
-                "Its plugins stay installed, and no update or recall reaches them now."
+                "Plugins of it stay installed, and no update or recall reaches them now."
             });
         });
         Ok(())

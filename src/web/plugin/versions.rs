@@ -98,3 +98,12 @@ pub async fn diff(
     let diff = diff::between(visit.registry(), &visit.caller, &at.name, &number, &options).await?;
     show(&Comparison { frame: Frame::new(&visit, format!("Changes · {}", at.name)).await?, head, diff })
 }
+
+impl Versions {
+    /// The one below the version shown, or else another.
+    fn version_to_compare(&self) -> String {
+        let (shown, all) =
+            (&self.head.version.report.version, || self.head.plugin.versions.iter().map(|each| &each.version));
+        all().find(|other| *other < shown).or(all().rfind(|other| *other > shown)).unwrap_or(shown).to_string()
+    }
+}

@@ -7,12 +7,11 @@ use std::sync::LazyLock;
 
 use askama::filters::{Html, escape};
 use regex::{Captures, Regex};
-use tokio::sync::Semaphore;
 
-use crate::platform::error::{Error, Result};
+use crate::platform::{error::Result, work::Workers};
 
 /// Rendering must leave cores for the feeds.
-static RENDERING: Semaphore = Semaphore::const_new(2);
+static RENDERING: Workers = Workers::new(2);
 
 /// Escaped, and with the characters that take no space or reorder text spelled out.
 pub fn revealed(text: &str) -> String {
@@ -25,12 +24,7 @@ pub fn revealed(text: &str) -> String {
 }
 
 pub async fn in_background<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = RENDERING.acquire().await.map_err(Error::internal)?;
-    let held = move || {
-        let _turn = turn;
-        job()
-    };
-    Ok(tokio::task::spawn_blocking(held).await?)
+    RENDERING.run(job).await
 }
 
 #[test]

@@ -134,6 +134,13 @@ impl Server {
         fs::read_to_string(self.log.path()).unwrap()
     }
 
+    /// The line of `/metrics` that starts so, or 0.
+    pub fn metric(&self, name: &str) -> f64 {
+        let metrics = self.anonymous().fetch("/metrics").text();
+        let value = metrics.lines().find_map(|line| line.strip_prefix(&format!("plugyard_{name} ")));
+        value.map_or(0.0, |value| value.parse().unwrap())
+    }
+
     /// Every file in storage or left in the spool.
     pub fn stored_files(&self) -> Vec<PathBuf> {
         let folders = ["objects", "scratch"].map(|folder| self.data_dir().join(folder));

@@ -34,14 +34,7 @@ fn workspace() -> Snapshot {
         skill_budget: "tokens:1000".parse().unwrap(),
         revision: 1,
     };
-    Snapshot {
-        workspace,
-        members: [].into(),
-        groups: [].into(),
-        tokens: [].into(),
-        plugins: [].into(),
-        collections: [].into(),
-    }
+    Snapshot::empty(workspace)
 }
 
 /// Version `n` is `n.0.0` and has the state at that position.
@@ -52,6 +45,7 @@ fn plugin(states: &[VersionState], stable: &[usize], beta: &[usize]) -> Plugin {
         state,
         storage_key: String::new(),
         objects_size: 0,
+        objects_sha256: [0; 32],
         tree: ObjectId::null(gix_hash::Kind::Sha1),
         commit: ObjectId::null(gix_hash::Kind::Sha1),
         files: 0,

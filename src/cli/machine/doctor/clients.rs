@@ -113,7 +113,11 @@ fn examine_plugin(driver: &Driver, due: &Due, own: Option<&Installed>, was_asked
         }
         Some(own) if !own.errors.is_empty() => {
             let message = format!("{label} does not load {name}: {}", own.errors.join(" "));
-            diagnosis.problem("does_not_load", message, "If it lacks a dependency, ask for that to be shared too.");
+            diagnosis.problem(
+                "does_not_load",
+                message,
+                "Run plugyard sync. If it still lacks a dependency, ask for that to be shared.",
+            );
         }
         Some(_) => diagnosis.ok("installed", format!("{label} has {name} {version}.")),
     }

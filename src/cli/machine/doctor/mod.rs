@@ -49,29 +49,34 @@ impl Options {
     pub fn run(self, output: Output) -> bool {
         let mut diagnosis = Diagnosis::default();
         match Login::all() {
-            Ok(logins) => logins.iter().for_each(|login| self.examine(login, logins.len() == 1, &mut diagnosis)),
+            Ok(logins) => logins.iter().for_each(|login| self.examine(login, &mut diagnosis)),
             Err(error) => diagnosis.problem("credential", "There is no token.", format!("To get one, {error:#}.")),
+        }
+        // With several logins, it is enough that one has the plugin.
+        if !diagnosis.checks.iter().any(|check| check.code == "shared") {
+            let unshared = diagnosis.checks.iter_mut().filter(|check| check.code == "not_shared");
+            unshared.for_each(|check| check.status = Status::Problem);
+        }
+        if !Login::saved().is_empty() && !schedule::is_installed() {
+            let message = "No schedule is set, so updates and recalls arrive only when a client asks.";
+            diagnosis.warning("no_schedule", message, "Run: plugyard sync --schedule");
         }
         output.show(&diagnosis, Diagnosis::describe);
         diagnosis.checks.iter().all(|check| check.status != Status::Problem)
     }
 
-    fn examine(&self, login: &Login, is_only_login: bool, diagnosis: &mut Diagnosis) {
+    fn examine(&self, login: &Login, diagnosis: &mut Diagnosis) {
         let Some((server, public)) = connection::examine(login, diagnosis) else { return };
         let mut examine = || -> anyhow::Result<()> {
             let plugin = self.plugin.as_ref().map(PluginName::as_str);
             if let Some(plugin) = plugin {
-                sharing::examine(&server, &login.address, plugin, is_only_login, diagnosis)?;
+                sharing::examine(&server, &login.address, plugin, diagnosis)?;
             }
             clients::examine(&server, &Driver::all(login, public.clone())?, plugin, diagnosis);
             Ok(())
         };
         if let Err(error) = examine() {
             diagnosis.problem("unexpected", format!("{error:#}"), "Try again.");
-        }
-        if login.is_saved && !schedule::is_installed() {
-            let message = "No schedule is set, so updates and recalls arrive only when a client asks.";
-            diagnosis.warning("no_schedule", message, "Run: plugyard sync --schedule");
         }
     }
 }

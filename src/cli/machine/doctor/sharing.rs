@@ -14,21 +14,14 @@ use crate::{
     platform::error::Code,
 };
 
-/// With several logins, a plugin is expected to be missing from all but one.
-pub(super) fn examine(
-    server: &Client,
-    address: &Address,
-    name: &str,
-    is_expected_here: bool,
-    diagnosis: &mut Diagnosis,
-) -> Result<()> {
+pub(super) fn examine(server: &Client, address: &Address, name: &str, diagnosis: &mut Diagnosis) -> Result<()> {
     let plugin: PluginView = match server.call(Method::GET, &["plugins", name]) {
         Err(error) if is_refusal(&error, Code::NotFound) => {
             // The server tells a member nothing of what they may not read.
             let message =
                 format!("{name} is not shared with you, is withdrawn, awaits its first review, or does not exist.");
             let fix = format!("Look for it at {address}, or ask its maintainers or an admin.");
-            diagnosis.fault(is_expected_here, "not_shared", message, fix);
+            diagnosis.warning("not_shared", message, fix);
             return Ok(());
         }
         found => found?,

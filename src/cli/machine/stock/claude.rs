@@ -82,7 +82,11 @@ impl StockClient for Claude {
                 errors: entry.errors,
             })
         });
-        installed.collect()
+        // What it has removed by force stays listed, though it is neither there nor switched off.
+        let is_gone = |own: &Installed| {
+            own.scope == "user" && !own.is_enabled && !own.folder.exists() && !self.is_switched_off(driver, &own.name)
+        };
+        installed.filter(|own| !own.as_ref().is_ok_and(is_gone)).collect()
     }
 
     fn install(&self, driver: &Driver, plugin: &str) -> Result<()> {

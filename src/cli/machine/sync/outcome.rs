@@ -52,7 +52,9 @@ impl Outcome {
                 Action::Installed { version } => format!("{label}: installed {subject} {version}"),
                 Action::Updated { from, version } => format!("{label}: moved {subject} from {from} to {version}"),
                 Action::Enabled => format!("{label}: enabled {subject}"),
-                Action::Withdrawn { version } => format!("{label}: removed {subject} {version}, which is withdrawn"),
+                Action::Withdrawn { version } => {
+                    format!("{label}: removed {subject} {version}, which you are no longer given")
+                }
                 Action::Cleared { version } => format!("{label}: deleted the files of {subject} {version}"),
             });
         }

@@ -1,6 +1,6 @@
 //! One client's part of a sync. A failure is noted and the rest goes on, above all the deleting.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use anyhow::Result;
 
@@ -106,9 +106,27 @@ impl<'a> Pass<'a> {
         if has_run {
             self.list();
         }
+        self.install_dependencies(plan);
         if let Some(listed) = &self.listed {
-            choices.had = listed.iter().map(|installed| installed.name.clone()).collect();
+            choices.had = listed.iter().map(|own| own.name.clone()).filter(|name| plan.due(name).is_some()).collect();
             choices.removed.retain(|name| !choices.had.contains(name));
+        }
+    }
+
+    /// Claude Code fetches them with an install, but not when an update brings a new one.
+    fn install_dependencies(&mut self, plan: &Plan) {
+        let driver = self.driver;
+        let broken = self.installed().iter().filter(|own| own.is_enabled && !own.errors.is_empty());
+        let needed = broken.filter_map(|own| plan.due(&own.name)).flat_map(|due| &due.needs);
+        let is_missing =
+            |name: &&String| plan.due(name).is_some() && !self.installed().iter().any(|own| own.name == **name);
+        let missing: BTreeSet<&String> =
+            needed.filter(is_missing).filter(|name| !driver.client.is_switched_off(driver, name)).collect();
+        for name in &missing {
+            self.attempt(driver.client.install(driver, name).map_err(|error| error.context(driver.id(name))));
+        }
+        if !missing.is_empty() {
+            self.list();
         }
     }
 

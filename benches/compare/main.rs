@@ -1,0 +1,82 @@
+//! Compares Plugyard with Gitea, git http-backend and nginx, and prints a table. `scripts/benchmark` runs it;
+//! `docs/performance.md` has the method.
+
+mod codex;
+mod content;
+mod large;
+mod peers;
+mod process;
+mod registry;
+mod usual;
+mod wire;
+
+use std::{env, fs, os::unix::fs::PermissionsExt};
+
+use self::{
+    peers::{Gitea, Nginx},
+    registry::{LARGE, Registry, USUAL},
+};
+
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+    Unset,
+}
+
+fn figure(value: f64) -> String {
+    format!("{value:.*}", [100.0, 10.0].iter().filter(|&&bound| value < bound).count())
+}
+
+pub fn compare(work: &str, unit: &str, ours: f64, (peer, theirs): (&str, f64), target: Target) {
+    let ratio = ours / theirs;
+    let verdict = |holds| if holds { "met" } else { "**missed**" };
+    let target = match target {
+        Target::AtLeast(least) => format!("≥ {least}×, {}", verdict(ratio >= least)),
+        Target::AtMost(most) => format!("≤ {most}×, {}", verdict(ratio <= most)),
+        Target::Unset => String::new(),
+    };
+    let [ours, theirs, ratio] = [ours, theirs, ratio].map(figure);
+    println!("| {work} | {ours}{unit} | {peer}: {theirs}{unit} | {ratio}× | {target} |");
+}
+
+fn main() {
+    let parts: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wants = |part: &str| parts.is_empty() || parts.iter().any(|asked| asked == part);
+    // Codex behaves differently under /tmp, and Postgres may run as another user.
+    let work = tempfile::Builder::new().prefix("plugyard-benchmark").tempdir_in("/var/tmp").unwrap();
+    fs::set_permissions(work.path(), fs::Permissions::from_mode(0o711)).unwrap();
+    let (gitea, nginx) = (Gitea::start(&work.path().join("gitea")), Nginx::start(&work.path().join("nginx")));
+    println!("| Work | Plugyard | Against | Ratio | Target |\n|---|---|---|---|---|");
+
+    let idle = |registry: &Registry| {
+        registry.feed("member-0").poll(&mut wire::Connection::to(registry.port));
+        registry.daemon.mebibytes("VmRSS")
+    };
+    let usual = Registry::seeded(&work.path().join("usual"), USUAL);
+    compare("Memory, idle", " MiB", idle(&usual), ("limit", 50.0), Target::AtMost(1.0));
+    if wants("usual") {
+        usual::polls_and_fetches(&usual, &gitea, &nginx);
+        usual::publishing(&usual, &gitea);
+    }
+    if !["pages", "cold", "changes", "codex", "memory"].into_iter().any(wants) {
+        return;
+    }
+    let large = Registry::seeded(&work.path().join("large"), LARGE);
+    compare("Memory, idle, large", " MiB", idle(&large), ("limit", 50.0), Target::AtMost(1.0));
+    if wants("pages") {
+        large::pages(&large, &usual);
+    }
+    if wants("cold") {
+        large::cold_views(&large, &gitea);
+    }
+    if wants("changes") {
+        large::polls_during_changes(&large);
+    }
+    if wants("codex") {
+        codex::add_and_upgrade(&large, &nginx, work.path());
+    }
+    if wants("memory") {
+        let peak = large::memory_under_load(&large);
+        compare("Memory, peak, large: 200 fetches, 4 uploads", " MiB", peak, ("limit", 400.0), Target::AtMost(1.0));
+    }
+}

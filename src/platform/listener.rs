@@ -1,0 +1,68 @@
+//! Takes connections, and drops those that stall.
+
+use std::{io, net::SocketAddr, time::Duration};
+
+use axum::{Router, extract::ConnectInfo, http::Request};
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::GracefulShutdown,
+    service::TowerToHyperService,
+};
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio_io_timeout::TimeoutStream;
+use tokio_util::sync::CancellationToken;
+
+use super::metrics::METRICS;
+
+/// After a release, a whole office connects at once.
+const BACKLOG: u32 = 4096;
+/// What a slow reader keeps in memory.
+const BUFFER: usize = 256 << 10;
+
+pub async fn bind(address: &str) -> io::Result<TcpListener> {
+    // Where this fails, the usual limit of open files stands.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
+    let addresses: Vec<SocketAddr> = lookup_host(address).await?.collect();
+    let address = *addresses.iter().min_by_key(|address| address.is_ipv6()).ok_or(io::ErrorKind::NotFound)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Until `stopping`, and then until the requests under way are answered. A client has `patience` to send a
+/// request's head, and to read on.
+pub async fn serve(listener: TcpListener, routes: Router, patience: Duration, stopping: CancellationToken) {
+    let (mut http, open) = (http1::Builder::new(), GracefulShutdown::new());
+    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER);
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        let (socket, peer) = match accepted {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                tracing::warn!(cause = error.to_string(), "cannot take a connection");
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            }
+        };
+        let _ = socket.set_nodelay(true);
+        let mut socket = TimeoutStream::new(socket);
+        socket.set_write_timeout(Some(patience));
+        let routes = TowerToHyperService::new(routes.clone());
+        let service = service_fn(move |mut request: Request<_>| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            routes.call(request)
+        });
+        let connection = open.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service));
+        tokio::spawn(async move {
+            METRICS.connections.inc();
+            let _ = connection.await;
+            METRICS.connections.dec();
+        });
+    }
+    drop(listener);
+    open.shutdown().await;
+}
