@@ -32,9 +32,14 @@ pub fn add_and_upgrade(registry: &Registry, nginx: &Nginx, folder: &Path) {
     git(&repository, &["repack", "-adb", "--window=0"]);
 
     let urls = [(registry.port, "/acme.git"), (nginx.port, "/git/all/.git")];
-    let urls = urls.map(|(port, path)| format!("http://bench:sees-all@127.0.0.1:{port}{path}"));
+    let urls = urls.map(|(port, path)| format!("http://127.0.0.1:{port}{path}"));
     let [add, add_there, upgrade, upgrade_there] = in_turns(3, |round| {
         let homes = tempfile::tempdir_in(folder).unwrap();
+        let helper = "[credential]\nhelper = \"!f() { echo username=bench; echo password=sees-all; }; f\"\n";
+        for home in ["0", "1"].map(|home| homes.path().join(home)) {
+            fs::create_dir(&home).unwrap();
+            fs::write(home.join(".gitconfig"), helper).unwrap();
+        }
         let codex = |at: usize, words: &[&str]| {
             run(command(CODEX, &homes.path().join(at.to_string())).arg("plugin").args(words))
         };

@@ -81,15 +81,18 @@ fn while_each_second(change: impl Fn(usize) + Sync, measure: impl FnOnce() -> f6
 }
 
 pub fn pages(large: &Registry, usual: &Registry) {
-    let pages: [(&str, fn(usize) -> String, &str); 3] = [
+    type PathInRound = fn(usize) -> String;
+    let pages: [(&str, PathInRound, &str); 3] = [
         ("Catalog", |_| String::new(), "plugin-"),
         ("Search", |round| format!("?q={}", content::word(20 + round % 100)), "Plugins"),
         ("Plugin page", |round| format!("/plugins/plugin-{}", round % 50 * 10), "Install"),
     ];
-    for (page, path, expected) in pages {
-        for (who, session) in [("a member", "member-0"), ("an admin", "admin@example.com")] {
+    for (at, (page, path, expected)) in pages.into_iter().enumerate() {
+        for (who, is_admin) in [("members in turn", false), ("an admin", true)] {
             let mut connections = [large, usual].map(|registry| Connection::to(registry.port));
             let [at_large, at_usual] = in_turns(300, |round| {
+                let session =
+                    if is_admin { "admin@example.com".into() } else { format!("member-{}", 300 * at + round) };
                 let head = format!(
                     "GET /acme{} HTTP/1.1\r\nHost: x\r\nAccept: text/html\r\nCookie: plugyard_acme={session}\r\n",
                     path(round)

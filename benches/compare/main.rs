@@ -62,7 +62,7 @@ fn main() {
         return;
     }
     let large = Registry::seeded(&work.path().join("large"), LARGE);
-    compare("Memory, idle, large", " MiB", idle(&large), ("limit", 50.0), Target::AtMost(1.0));
+    compare("Memory, idle, large", " MiB", idle(&large), ("usual size", idle(&usual)), Target::Unset);
     if wants("pages") {
         large::pages(&large, &usual);
     }

@@ -11,7 +11,7 @@ select 1, name, 'member' from (
 ) names (name);
 insert into tokens (member_id, name, scope, sha256) select id, 'laptop', 'install', sha256(email::bytea) from members;
 insert into sessions (sha256, member_id, expires_at)
-select sha256(email::bytea), id, now() + interval '1 day' from members where email in ('member-0', 'admin@example.com');
+select sha256(email::bytea), id, now() + interval '1 day' from members;
 
 -- Each member is in two groups, which gives four distinct views for every group.
 insert into group_members

@@ -71,7 +71,7 @@ pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Opti
             |plugin: &Plugin| plugin.versions.iter().filter(|version| version.state == VersionState::Held).count();
         snapshot.held += held(&plugin);
         let name = plugin.name.clone();
-        let before = Arc::make_mut(&mut snapshot.plugins).insert(name.clone(), Arc::new(plugin));
+        let before = Arc::make_mut(&mut snapshot.plugins).insert(plugin);
         snapshot.held -= before.as_deref().map_or(0, held);
         step.plugins.push((name, before));
     }

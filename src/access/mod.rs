@@ -12,6 +12,7 @@ pub mod impact;
 mod load;
 pub mod model;
 pub mod permission;
+mod plugins;
 pub mod resolver;
 pub mod settings;
 mod token_use;

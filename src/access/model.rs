@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::history::History;
 pub use super::settings::{ReviewPolicy, SkillBudget};
+use super::{history::History, plugins::Plugins};
 use crate::{
     git::ObjectId,
     package::{name::PluginName, report::PerClient, version::VersionNumber},
@@ -35,7 +35,7 @@ pub struct Snapshot {
     pub groups: BTreeMap<GroupId, String>,
     /// By hash.
     pub tokens: Arc<HashMap<Vec<u8>, Arc<Token>>>,
-    pub plugins: Arc<BTreeMap<PluginName, Arc<Plugin>>>,
+    pub plugins: Arc<Plugins>,
     pub collections: BTreeMap<CollectionId, Collection>,
     /// How many versions await review.
     pub held: usize,

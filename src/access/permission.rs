@@ -127,10 +127,7 @@ impl Caller {
 
     /// What can be checked before an upload is read, and its name known.
     pub fn may_upload(&self) -> Result<&Arc<Member>> {
-        let resolver = self.resolver();
-        let member = self.member().filter(|member| {
-            member.role >= Role::Publisher || self.snapshot.plugins.values().any(|plugin| resolver.maintains(plugin))
-        });
+        let member = self.member().filter(|member| member.role >= Role::Publisher || self.resolver().maintains_any());
         let member = member.ok_or_else(|| Code::Forbidden.because(NOT_A_PUBLISHER))?;
         self.needs_scope(Scope::Publish)?;
         Ok(member)

@@ -1,17 +1,20 @@
 //! What a caller can see of the catalog.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::{PgPool, types::Json};
 use utoipa::ToSchema;
 
-use super::search::Search;
+use super::{
+    search::Search,
+    shelf::{Headline, Shelf, headline},
+};
 use crate::{
     access::{
         Caller, Registry,
-        model::{Deprecation, Plugin, Role, STABLE, Version, VersionState},
+        model::{Deprecation, Plugin, Role, Version, VersionState},
         resolver::Choice,
     },
     package::{
@@ -101,23 +104,10 @@ pub struct PowersSince {
     pub changes: PowerChanges,
 }
 
-/// A plugin, with the version that stands for it in the caller's eyes.
-pub type Headline<'a> = (&'a Plugin, &'a Arc<Version>);
-
-/// Every plugin that the caller sees, by name.
-pub fn headlines(caller: &Caller) -> impl Iterator<Item = Headline<'_>> {
-    caller.snapshot.plugins.values().filter_map(|plugin| Some((&**plugin, headline(caller, plugin)?)))
-}
-
-fn headline<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Version>> {
-    let resolver = caller.resolver();
-    let managed = || plugin.on_channel(STABLE).or(plugin.versions.last()).filter(|_| resolver.manages(plugin));
-    resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
-}
-
 /// By name, or with words to search for, the best match first.
 pub async fn list(db: &PgPool, caller: &Caller, search: &Search, paging: &Paging) -> Result<Page<PluginSummary>> {
-    let hits = search.run(db, caller).await?.hits;
+    let shelf = Shelf::of(caller).await;
+    let hits = search.run(db, caller, &shelf).await?.hits;
     let is_ranked = !search.words()?.is_empty();
     let start = match is_ranked {
         true => hits.iter().position(|(plugin, _)| plugin.name.as_str() == paging.after()).map_or(0, |last| last + 1),

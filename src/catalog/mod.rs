@@ -8,6 +8,7 @@ pub mod lifecycle;
 pub mod publish;
 pub mod review;
 pub mod search;
+pub mod shelf;
 pub mod staging;
 pub mod stored;
 pub mod upload;

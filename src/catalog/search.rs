@@ -1,12 +1,15 @@
 //! Finds plugins by their words. Everything here, counts and corrections too, starts from what the caller sees.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 
 use serde::Deserialize;
 use sqlx::{PgConnection, PgPool};
 use utoipa::{IntoParams, ToSchema};
 
-use super::browse::{self, Headline};
+use super::shelf::{Headline, Shelf, count_categories};
 use crate::{
     access::{
         Caller,
@@ -48,7 +51,7 @@ pub struct Found<'a> {
     /// The best match first; without words, by name.
     pub hits: Vec<Headline<'a>>,
     /// How many hits each category would give.
-    pub categories: BTreeMap<&'a str, usize>,
+    pub categories: BTreeMap<String, usize>,
     /// The words that were searched for, if a typo was corrected.
     pub corrected: Option<String>,
 }
@@ -59,26 +62,28 @@ impl Search {
         Ok(words(input::label("q", query, 200)?).take(MOST_QUERY_WORDS).collect())
     }
 
-    pub async fn run<'a>(&self, db: &PgPool, caller: &'a Caller) -> Result<Found<'a>> {
-        let (mut hits, mut words): (Vec<Headline>, _) = (browse::headlines(caller).collect(), self.words()?);
-        let mut corrected = None;
+    pub async fn run<'a>(&self, db: &PgPool, caller: &Caller, shelf: &'a Shelf) -> Result<Found<'a>> {
+        let (mut hits, mut words): (Vec<Headline>, _) = (shelf.headlines().collect(), self.words()?);
+        let (all, mut corrected) = (hits.len(), None);
         if !words.is_empty() {
             let visible: Vec<i64> = hits.iter().map(|(_, version)| version.id.0).collect();
             let typed = words.clone();
             let scores = score(db, caller.snapshot.workspace.id, &visible, &mut words).await?;
             hits.retain(|(_, version)| scores.contains_key(&version.id.0));
             let exact_name = words.join("-");
-            let rank = |(plugin, version): &Headline| (plugin.name.as_str() == exact_name, scores[&version.id.0]);
-            hits.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).expect("a rank is a number"));
+            // No score is negative, so their bits sort as they do.
+            hits.sort_by_cached_key(|(plugin, version)| {
+                Reverse((plugin.name.as_str() == exact_name, scores[&version.id.0].to_bits()))
+            });
             corrected = (words != typed).then(|| words.join(" "));
         }
         let has_only_signs = words.is_empty() && self.q.as_ref().is_some_and(|query| !query.trim().is_empty());
         hits.retain(|&hit| !has_only_signs && self.admits(caller, hit));
 
-        let mut categories = BTreeMap::new();
-        for category in hits.iter().filter_map(|(_, version)| version.category.as_deref()) {
-            *categories.entry(category).or_default() += 1;
-        }
+        let categories = match hits.len() == all {
+            true => shelf.categories.clone(),
+            false => count_categories(hits.iter().map(|&(_, version)| version)),
+        };
         if let Some(category) = self.category.as_deref().and_then(category_key) {
             hits.retain(|(_, version)| version.category.as_ref() == Some(&category));
         }
@@ -102,8 +107,8 @@ async fn score(
     visible: &[i64],
     words: &mut [String],
 ) -> Result<HashMap<i64, f32>> {
-    let mut scores: HashMap<i64, f32> = visible.iter().map(|&id| (id, 0.0)).collect();
-    for word in words {
+    let mut scores = HashMap::new();
+    for (place, word) in words.iter_mut().enumerate() {
         let mut ranks = rank(db, visible, word).await?;
         if ranks.is_empty()
             && let Some(meant) = nearest(db, workspace, visible, word).await?
@@ -111,7 +116,8 @@ async fn score(
             ranks = rank(db, visible, &meant).await?;
             *word = meant;
         }
-        scores.retain(|id, score| ranks.get(id).map(|rank| *score += rank).is_some());
+        ranks.retain(|id, rank| place == 0 || scores.get(id).map(|score| *rank += score).is_some());
+        scores = ranks;
     }
     Ok(scores)
 }

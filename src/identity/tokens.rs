@@ -129,7 +129,7 @@ pub fn widest_for(caller: &Caller, owner: &Member) -> Scope {
     let resolver = Resolver::new(&caller.snapshot, Some(owner), caller.now);
     match owner.role {
         Role::Admin => Scope::Admin,
-        Role::Guest if !caller.snapshot.plugins.values().any(|plugin| resolver.maintains(plugin)) => Scope::Install,
+        Role::Guest if !resolver.maintains_any() => Scope::Install,
         _ => Scope::Publish,
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         Caller,
         model::{Audience, Role},
     },
-    catalog::browse,
+    catalog::shelf,
     platform::error::Result,
     sharing::grants::{GrantTerms, GrantView},
 };
@@ -85,7 +85,7 @@ impl Suggestions {
         let (snapshot, mut options) = (&caller.snapshot, Vec::new());
         let people = snapshot.members.values().filter(|member| member.is_active() && caller.has_role(Role::Member));
         if among == Among::Plugins {
-            options.extend(browse::headlines(caller).map(|(plugin, _)| plugin.name.to_string()));
+            options.extend(shelf::seen(caller).map(|(plugin, _)| plugin.name.to_string()));
         } else if among == Among::Members {
             options.extend(people.map(|member| member.email.clone()));
         } else {

@@ -15,6 +15,7 @@ use crate::{
     catalog::{
         browse::{self, PluginSummary},
         search::{self, ClientName, Search},
+        shelf::Shelf,
     },
     platform::error::Result,
 };
@@ -64,11 +65,12 @@ pub async fn page(
         no_code: chosen.no_code,
         mine: chosen.mine,
     };
-    let mut found = search.run(visit.db(), &visit.caller).await?;
+    let shelf = Shelf::of(&visit.caller).await;
+    let mut found = search.run(visit.db(), &visit.caller, &shelf).await?;
     if !chosen.category.is_empty() {
-        found.categories.entry(&chosen.category).or_default();
+        found.categories.entry(chosen.category.clone()).or_default();
     }
-    let categories = found.categories.into_iter().map(|(name, count)| (name.to_owned(), count)).collect();
+    let categories = found.categories.into_iter().collect();
     let (hits, pager) = list.page_of(found.hits, CARDS);
     let card = |plugin: PluginSummary| {
         let icon = Icon::of(&visit, &plugin.name, &plugin.version, plugin.icon.as_deref());
@@ -77,7 +79,7 @@ pub async fn page(
     show(&Catalog {
         frame: Frame::new(&visit, "Plugins").await?,
         cards: browse::summaries(visit.db(), &visit.caller, &hits).await?.into_iter().map(card).collect(),
-        is_empty: browse::headlines(&visit.caller).next().is_none(),
+        is_empty: shelf.headlines().next().is_none(),
         corrected: found.corrected,
         query: list.q,
         chosen,

@@ -37,7 +37,20 @@ impl<'a> Resolver<'a> {
 
     /// In the order of the plugins' names.
     pub fn view(self) -> impl Iterator<Item = Choice<'a>> {
-        self.snapshot.plugins.values().filter_map(move |plugin| self.choice(plugin))
+        self.within_reach().filter_map(move |plugin| self.choice(plugin))
+    }
+
+    /// By name, all that this member may be given or maintains, and a few more.
+    pub fn within_reach(self) -> impl Iterator<Item = &'a Arc<Plugin>> {
+        let own = |member: &'a Member| {
+            member.groups.iter().copied().map(Audience::Group).chain([Audience::Member(member.id)])
+        };
+        let audiences = [Audience::Public, Audience::Everyone].into_iter().chain(self.member.into_iter().flat_map(own));
+        self.snapshot.plugins.tied_to(audiences)
+    }
+
+    pub fn maintains_any(self) -> bool {
+        self.within_reach().any(|plugin| self.maintains(plugin))
     }
 
     /// By name, with what they need and is given too, and so on.
@@ -54,7 +67,7 @@ impl<'a> Resolver<'a> {
 
     /// When the view next changes by itself.
     pub fn next_expiry(self) -> Option<DateTime<Utc>> {
-        self.snapshot.plugins.values().filter_map(|plugin| self.next_expiry_of(plugin)).min()
+        self.within_reach().filter_map(|plugin| self.next_expiry_of(plugin)).min()
     }
 
     pub fn next_expiry_of(self, plugin: &Plugin) -> Option<DateTime<Utc>> {

@@ -5,7 +5,10 @@ use crate::{
         Caller, Registry,
         model::{Plugin, STABLE},
     },
-    catalog::browse::{self, PowersSince},
+    catalog::{
+        browse::{self, PowersSince},
+        shelf,
+    },
     package::report::{Code, Finding, Report},
     platform::error::{self, Result},
 };
@@ -26,7 +29,7 @@ pub async fn shared_server_names(registry: &Registry, caller: &Caller, report: &
     if report.contents.mcp_servers.is_empty() {
         return Ok(Vec::new());
     }
-    let others = browse::headlines(caller).filter(|(plugin, _)| plugin.name != report.name);
+    let others = shelf::seen(caller).filter(|(plugin, _)| plugin.name != report.name);
     let others: Vec<i64> = others.map(|(_, version)| version.id.0).collect();
     let clashes = sqlx::query!(
         r#"select server as "server!", min(name) as "plugin!"

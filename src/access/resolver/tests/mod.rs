@@ -216,6 +216,18 @@ proptest! {
     }
 
     #[test]
+    fn a_view_has_each_choice_also_after_a_change(plugins in [any_plugin(), any_plugin()], member in option::of(any_member())) {
+        let mut snapshot = workspace();
+        for plugin in plugins {
+            Arc::make_mut(&mut snapshot.plugins).insert(plugin.clone());
+            let resolver = Resolver::new(&snapshot, member.as_ref(), NOW);
+            let chosen = resolver.choice(&plugin).map(|choice| choice.version);
+            prop_assert_eq!(Vec::from_iter(resolver.view().map(|choice| choice.version)), Vec::from_iter(chosen));
+            prop_assert_eq!(resolver.maintains_any(), resolver.maintains(&plugin));
+        }
+    }
+
+    #[test]
     fn nothing_of_a_hidden_plugin_is_readable(plugin in any_plugin(), member in option::of(any_member())) {
         let snapshot = workspace();
         let resolver = Resolver::new(&snapshot, member.as_ref(), NOW);

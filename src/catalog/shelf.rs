@@ -1,0 +1,78 @@
+//! Every plugin that one caller sees. It is kept between their requests, as when they search as they type.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock, Weak},
+};
+
+use chrono::{DateTime, Utc};
+
+use crate::{
+    access::{
+        Caller, Snapshot,
+        model::{MemberId, Plugin, Role, STABLE, Version, WorkspaceId},
+    },
+    platform::cache::Cache,
+};
+
+type Shelves = Cache<(WorkspaceId, Option<MemberId>), Arc<Shelf>>;
+
+static SHELVES: LazyLock<Shelves> = LazyLock::new(|| Cache::new("shelves", 8, |shelf| size_of_val(&shelf.items[..])));
+
+/// A plugin, with the version that stands for it in the caller's eyes.
+pub type Headline<'a> = (&'a Plugin, &'a Arc<Version>);
+
+pub struct Shelf {
+    snapshot: Weak<Snapshot>,
+    until: Option<DateTime<Utc>>,
+    items: Vec<(Arc<Plugin>, Arc<Version>)>,
+    pub categories: BTreeMap<String, usize>,
+}
+
+impl Shelf {
+    pub async fn of(caller: &Caller) -> Arc<Self> {
+        let key = (caller.snapshot.workspace.id, caller.member().map(|member| member.id));
+        if let Some(shelf) = SHELVES.get(&key).await.filter(|shelf| shelf.holds_for(caller)) {
+            return shelf;
+        }
+        let items: Vec<_> = seen(caller).map(|(plugin, version)| (plugin.clone(), version.clone())).collect();
+        let shelf = Arc::new(Self {
+            snapshot: Arc::downgrade(&caller.snapshot),
+            until: caller.resolver().next_expiry(),
+            categories: count_categories(items.iter().map(|(_, version)| version)),
+            items,
+        });
+        SHELVES.insert(key, shelf.clone()).await;
+        shelf
+    }
+
+    fn holds_for(&self, caller: &Caller) -> bool {
+        self.snapshot.as_ptr() == Arc::as_ptr(&caller.snapshot) && self.until.is_none_or(|until| caller.now < until)
+    }
+
+    /// By name.
+    pub fn headlines(&self) -> impl Iterator<Item = Headline<'_>> {
+        self.items.iter().map(|(plugin, version)| (&**plugin, version))
+    }
+}
+
+/// By name.
+pub fn seen(caller: &Caller) -> impl Iterator<Item = (&Arc<Plugin>, &Arc<Version>)> {
+    let plugins: Box<dyn Iterator<Item = _> + Send> = match caller.has_role(Role::Admin) {
+        true => Box::new(caller.snapshot.plugins.values()),
+        false => Box::new(caller.resolver().within_reach()),
+    };
+    plugins.filter_map(|plugin| Some((plugin, headline(caller, plugin)?)))
+}
+
+pub(super) fn headline<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Version>> {
+    let resolver = caller.resolver();
+    let managed = || plugin.on_channel(STABLE).or(plugin.versions.last()).filter(|_| resolver.manages(plugin));
+    resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
+}
+
+pub(super) fn count_categories<'a>(versions: impl Iterator<Item = &'a Arc<Version>>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    versions.filter_map(|version| version.category.as_deref()).for_each(|name| *counts.entry(name).or_default() += 1);
+    counts.into_iter().map(|(name, count)| (name.into(), count)).collect()
+}
