@@ -67,6 +67,18 @@ need_conda_program() {
   micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$2" >&2
 }
 
+# Those of tests/python/requirements.txt, in an environment inside the checkout.
+need_python_programs() {
+  local environment="$PWD/target/peers/python"
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages "Python 3.11 or later, with venv" python3-venv
+  if ! cmp -s tests/python/requirements.txt "$environment/.installed"; then
+    python3 -m venv --clear "$environment"
+    "$environment/bin/pip" install --quiet --disable-pip-version-check --requirement tests/python/requirements.txt
+    cp tests/python/requirements.txt "$environment/.installed"
+  fi
+  PATH="$environment/bin:$PATH"
+}
+
 # Ends in the command. The clients call their makers when they can, so they get a network that has only loopback.
 on_loopback() {
   local isolate=(unshare --net)

@@ -7,6 +7,7 @@ pub mod api;
 pub mod audit;
 pub mod catalog;
 pub mod cli;
+pub mod custody;
 pub mod feed;
 pub mod git;
 pub mod identity;

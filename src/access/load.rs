@@ -171,7 +171,7 @@ impl Plugins {
 
     async fn add_versions(&mut self, db: &mut PgConnection, ids: &[i64]) -> Result<()> {
         let mut rows = sqlx::query!(
-            r#"select id, plugin_id, number, state as "state: VersionState", storage_key, objects_size, objects_sha256, tree_id,
+            r#"select id, plugin_id, number, state as "state: VersionState", is_deleted, storage_key, objects_size, objects_sha256, tree_id,
                       commit_id, served_files, served_bytes, can_inline, offered_to_codex, offered_to_claude,
                       category, runs_code, list_tokens, list_tokens_bare, dependencies
                from versions where plugin_id = any($1)"#,
@@ -184,6 +184,7 @@ impl Plugins {
                 id: VersionId(row.id),
                 number: row.number.try_into().map_err(Error::internal)?,
                 state: row.state,
+                is_deleted: row.is_deleted,
                 storage_key: row.storage_key,
                 objects_size: row.objects_size as u64,
                 objects_sha256: FromHex::from_hex(row.objects_sha256).map_err(Error::internal)?,

@@ -169,6 +169,8 @@ pub struct Version {
     pub id: VersionId,
     pub number: VersionNumber,
     pub state: VersionState,
+    /// It is recalled, and its files are gone.
+    pub is_deleted: bool,
     pub storage_key: String,
     pub objects_size: u64,
     pub objects_sha256: [u8; 32],

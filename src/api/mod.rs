@@ -25,13 +25,14 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::problem::Problem;
-use crate::{access::Registry, feed::Feeds};
+use crate::{access::Registry, feed::Feeds, platform::handouts::Handouts};
 
 #[derive(Clone)]
 pub struct App {
     pub registry: Arc<Registry>,
     pub feeds: Arc<Feeds>,
     pub rates: Arc<rates::Rates>,
+    pub handouts: Arc<Handouts>,
     /// The workspace that the server's bare URL stands for.
     pub default_workspace: Arc<str>,
 }

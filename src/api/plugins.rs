@@ -13,14 +13,18 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App,
-    extract::{AnyCaller, Upload},
+    extract::{AnyCaller, JsonBody, Upload},
+    preview::{Answer, Changed, Preview, Watched, answer},
 };
 use crate::{
     access::Caller,
     catalog::{
         browse::{self, PluginSummary, PluginView, VersionView},
+        deletion::{self, Deletion},
         diff::{self, Diff, DiffOptions},
+        lifecycle::Decision,
         publish::{self, Outcome, Publication, PublishOptions},
+        quota::{self, Room},
         search::Search,
         stored::{self, Archive},
         upload,
@@ -34,8 +38,9 @@ use crate::{
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_plugins, publish_version))
-        .routes(routes!(show_plugin))
-        .routes(routes!(show_version))
+        .routes(routes!(show_plugin, delete_plugin))
+        .routes(routes!(show_version, delete_version))
+        .routes(routes!(show_storage))
         .routes(routes!(show_diff))
         .routes(routes!(download_archive))
 }
@@ -131,6 +136,36 @@ async fn download_archive(
     Path((_, name, version)): Path<(String, String, String)>,
 ) -> Result<Archive> {
     stored::archive(&app.registry, &caller, &name, &version).await
+}
+
+/// Delete every version of a plugin for good, and its grants
+#[utoipa::path(delete, path = "/plugins/{name}", tag = "plugins", params(Preview),
+    request_body = Option<Decision>, responses((status = OK, body = Changed<Deletion>)))]
+async fn delete_plugin(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name)): Path<(String, String)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<Deletion> {
+    answer(&caller, deletion::delete(&app.registry, &caller, &name, None, decision).await?).await
+}
+
+/// Delete one version for good
+#[utoipa::path(delete, path = "/plugins/{name}/versions/{version}", tag = "plugins", params(Preview),
+    request_body = Option<Decision>, responses((status = OK, body = Changed<Deletion>)))]
+async fn delete_version(
+    State(app): State<App>,
+    Watched(caller): Watched,
+    Path((_, name, version)): Path<(String, String, String)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<Deletion> {
+    answer(&caller, deletion::delete(&app.registry, &caller, &name, Some(&version), decision).await?).await
+}
+
+/// How much the workspace stores, and may store
+#[utoipa::path(get, path = "/storage", tag = "plugins", responses((status = OK, body = Room)))]
+async fn show_storage(State(app): State<App>, caller: Caller) -> Result<Json<Room>> {
+    quota::show(&app.registry.db, &caller).await.map(Json)
 }
 
 impl IntoResponse for Archive {

@@ -68,6 +68,8 @@ pub struct PluginView {
 pub struct VersionSummary {
     pub version: VersionNumber,
     pub state: VersionState,
+    /// Whether its files are gone too.
+    pub deleted: bool,
     pub published_at: DateTime<Utc>,
 }
 
@@ -145,9 +147,13 @@ pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginVi
     let dates = sqlx::query!("select id, published_at from versions where plugin_id = $1", plugin.id.0);
     let dates: BTreeMap<_, _> = dates.fetch_all(db).await?.into_iter().map(|row| (row.id, row.published_at)).collect();
 
-    let versions = plugin.versions.iter().rev().filter(|version| resolver.reads(plugin, version)).map(|version| {
-        VersionSummary { version: version.number.clone(), state: version.state, published_at: dates[&version.id.0] }
-    });
+    let versions =
+        plugin.versions.iter().rev().filter(|version| resolver.reads(plugin, version)).map(|version| VersionSummary {
+            version: version.number.clone(),
+            state: version.state,
+            deleted: version.is_deleted,
+            published_at: dates[&version.id.0],
+        });
     let channels = plugin.channels.keys().filter_map(|channel| {
         let version = plugin.on_channel(channel).filter(|version| resolver.reads(plugin, version))?;
         Some((channel.clone(), version.number.clone()))

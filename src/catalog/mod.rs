@@ -2,10 +2,13 @@
 
 pub mod browse;
 pub mod channels;
+pub mod deletion;
 pub mod diff;
 pub mod files;
 pub mod lifecycle;
+pub mod loose;
 pub mod publish;
+pub mod quota;
 pub mod review;
 pub mod search;
 pub mod shelf;

@@ -62,12 +62,13 @@ pub fn seen(caller: &Caller) -> impl Iterator<Item = (&Arc<Plugin>, &Arc<Version
         true => Box::new(caller.snapshot.plugins.values()),
         false => Box::new(caller.resolver().within_reach()),
     };
-    plugins.filter_map(|plugin| Some((plugin, headline(caller, plugin)?)))
+    plugins.filter_map(|plugin| Some((plugin, headline(caller, plugin).filter(|version| !version.is_deleted)?)))
 }
 
 pub(super) fn headline<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Version>> {
     let resolver = caller.resolver();
-    let managed = || plugin.on_channel(STABLE).or(plugin.versions.last()).filter(|_| resolver.manages(plugin));
+    let highest = || plugin.versions.iter().max_by_key(|version| !version.is_deleted);
+    let managed = || plugin.on_channel(STABLE).or_else(highest).filter(|_| resolver.manages(plugin));
     resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
 }
 

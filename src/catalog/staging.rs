@@ -50,7 +50,7 @@ pub async fn open(registry: &Registry, caller: &Caller, id: &str) -> Result<File
 }
 
 pub async fn discard(registry: &Registry, id: &str) -> Result<()> {
-    registry.storage.discard(&key(id)).await;
+    registry.storage.delete(&key(id)).await?;
     sqlx::query!("delete from staged_uploads where id = $1", id).execute(&registry.db).await?;
     Ok(())
 }

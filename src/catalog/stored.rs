@@ -1,7 +1,7 @@
 //! A version's two objects in storage. Both are primary data, and neither ever changes.
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::stream::BoxStream;
 use hex::FromHex;
 
 use crate::{
@@ -33,14 +33,12 @@ pub async fn archive(registry: &Registry, caller: &Caller, name: &str, number: &
     let row = row.fetch_one(&registry.db).await?;
     let (key, size) = (archive_key(&version.storage_key), row.archive_size as u64);
     let sha256 = FromHex::from_hex(&row.archive_sha256).map_err(Error::internal)?;
-    let mut rest = registry.storage.checked_stream(key, size, sha256);
-    // Read before the answer starts, so that a missing object is an error rather than a short file.
-    let head = rest.try_next().await?;
+    let content = registry.storage.open(key, size, sha256).await?;
     Parcel::of(&registry.db, &[version.id]).await?.record_download(&registry.db, caller).await?;
     Ok(Archive {
         file_name: format!("{}-{}.tar.gz", plugin.name, version.number),
         size,
         sha256: row.archive_sha256,
-        content: stream::iter(head.map(Ok)).chain(rest).boxed(),
+        content,
     })
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reqwest::{
-    Method,
+    Certificate, Method,
     blocking::RequestBuilder,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
     redirect::Policy,
@@ -12,7 +12,7 @@ use reqwest::{
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
-use super::address::Address;
+use super::{address::Address, credentials};
 use crate::{
     api::Problem,
     platform::{
@@ -45,6 +45,8 @@ impl Client {
             .timeout(Duration::from_secs(30 * 60));
         if api.scheme() == "http" {
             http = http.tls_certs_only([]);
+        } else if let Some(authorities) = credentials::authorities_of(address) {
+            http = http.tls_certs_merge(Certificate::from_pem_bundle(&authorities)?);
         }
         Ok(Self { http: http.build()?, api })
     }
@@ -69,7 +71,7 @@ impl Client {
         let response = response.map_err(anyhow::Error::new).map_err(|error| {
             match format!("{error:#}").contains("UnknownIssuer") {
                 true => error.context(format!(
-                    "the certificate of {server} is not trusted; add your organisation's CA to the system's store"
+                    "the certificate of {server} is not trusted; use the Connect page's paste, or add your organisation's CA to the system's store"
                 )),
                 false => error.context(format!("cannot reach {server}")),
             }

@@ -104,6 +104,11 @@ pub fn file_of(address: &Address) -> Result<PathBuf> {
     Ok(folder()?.join(git_setup::file_name(&address.to_string())))
 }
 
+/// The private CA that the Connect page's paste left for this workspace.
+pub fn authorities_of(address: &Address) -> Option<Vec<u8>> {
+    fs::read(file_of(address).ok()?.with_added_extension("pem")).ok()
+}
+
 /// Whole or not at all, and readable by its owner alone, as a temporary file is.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || -> Result<()> {

@@ -8,6 +8,7 @@ mod check;
 mod client;
 mod collections;
 mod credentials;
+mod export;
 mod import;
 mod machine;
 mod managed;
@@ -28,10 +29,13 @@ mod usage;
 mod welcome;
 mod workspace;
 
-use std::process::ExitCode;
+use std::{
+    io::{Write, stdout},
+    process::ExitCode,
+};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::{credentials::Login, output::Output};
 
@@ -54,8 +58,10 @@ enum Command {
     /// Run the server
     Serve(serve::Serve),
     /// For the operator, on the server's machine
-    #[command(subcommand)]
     Admin(admin::Admin),
+    /// Succeed if the server on this machine is ready
+    #[command(hide = true)]
+    Ready(serve::Probe),
     #[command(flatten)]
     Machine(machine::Command),
     /// Inspect a plugin as publishing would, without a server
@@ -64,6 +70,8 @@ enum Command {
     Publish(publish::Publish),
     /// Publish every plugin of a marketplace, from a folder or a git URL
     Import(import::Import),
+    /// Write your plugins to a folder, as a marketplace that needs no server
+    Export(export::Export),
     #[command(flatten)]
     Plugins(plugins::Command),
     /// Show how a version differs from another: its powers, then its files
@@ -93,6 +101,8 @@ enum Command {
     Token(tokens::Command),
     #[command(flatten)]
     Workspace(workspace::Command),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -111,7 +121,10 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Machine(command) => return command.run(output),
         Command::Import(import) => return import.run(&client()?, output),
         Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(serve.run()),
-        Command::Admin(admin) => tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
+        Command::Admin(admin) => return tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
+        Command::Ready(probe) => probe.run(),
+        Command::Completions { shell } => print_completions(shell),
+        Command::Export(export) => export.run(&Login::only(Login::all()?)?, output),
         Command::Publish(publish) => publish.run(&client()?, output),
         Command::Plugins(command) => command.run(&client()?, output),
         Command::Diff(command) => command.run(&client()?, output),
@@ -129,7 +142,13 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "plugyard", &mut script);
+    Ok(stdout().write_all(&script)?)
+}
+
 #[test]
 fn every_command_is_well_formed() {
-    <Arguments as clap::CommandFactory>::command().debug_assert();
+    Arguments::command().debug_assert();
 }

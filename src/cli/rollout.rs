@@ -10,6 +10,7 @@ use crate::{
     catalog::{
         browse::PluginView,
         channels::{ChannelMove, ChannelTarget},
+        deletion::Deletion,
         lifecycle::{Decision, Recall, StateChange},
     },
     package::name::PluginName,
@@ -71,6 +72,16 @@ pub enum Command {
         #[arg(long)]
         withdraw: bool,
     },
+    /// Delete a plugin's files for good, as for a leaked secret; its version numbers stay taken
+    Delete {
+        plugin: String,
+        /// [default: every version, and the plugin's grants]
+        version: Option<String>,
+        #[arg(long)]
+        reason: String,
+        #[command(flatten)]
+        caution: Caution,
+    },
     /// End a withdrawal without a new version
     Restore {
         plugin: String,
@@ -126,6 +137,14 @@ impl Command {
             Self::Recall { mut release, reason, withdraw } => {
                 release.caution = release.caution.for_what_is_final();
                 release.decide(client, output, Method::POST, "recall", &Recall { reason, withdraw })
+            }
+            Self::Delete { plugin, version, reason, caution } => {
+                let version = version.iter().flat_map(|version| ["versions", version]);
+                let path: Vec<&str> = ["plugins", &plugin].into_iter().chain(version).collect();
+                let request = client.request(Method::DELETE, &path).json(&Decision { reason: Some(reason) });
+                caution
+                    .for_what_is_final()
+                    .send(client, output, request, |deleted: &Deletion| deleted.in_words(&plugin))
             }
             Self::Restore { plugin, caution } => {
                 let request = client.request(Method::DELETE, &["plugins", &plugin, "withdrawal"]);

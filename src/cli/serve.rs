@@ -1,12 +1,11 @@
 //! `plugyard serve`: puts the parts together, and takes them apart in order.
 
-use std::{fs, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use super::{upkeep, welcome};
 use crate::{
@@ -15,14 +14,16 @@ use crate::{
         self, App,
         rates::{RateOptions, Rates},
     },
+    custody,
     feed::{Feeds, InlineBudget},
     identity::{names::WorkspaceName, workspaces},
     package::limits::Limits,
     platform::{
-        database::{Database, Location, Purpose},
+        database::{Database, Purpose},
+        handouts::Handouts,
         listener,
+        location::Location,
         public_url::PublicUrl,
-        storage::Storage,
         telemetry::{self, LogFormat},
     },
     web,
@@ -45,9 +46,6 @@ pub struct Serve {
     workspace: Option<WorkspaceName>,
     #[command(flatten)]
     location: Location,
-    /// Keep objects in s3://BUCKET/PREFIX, with keys and endpoint from the AWS_* variables
-    #[arg(long, env = "PLUGYARD_STORAGE", value_name = "URL")]
-    storage: Option<Url>,
     /// How log lines are written
     #[arg(long, env = "PLUGYARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -58,6 +56,8 @@ pub struct Serve {
     #[arg(long, env = "PLUGYARD_CLIENT_TIMEOUT", value_name = "SECONDS", default_value_t = 75,
         value_parser = clap::value_parser!(u64).range(1..=3600))]
     client_timeout: u64,
+    #[command(flatten)]
+    handouts: Handouts,
     #[command(flatten)]
     rates: RateOptions,
     #[command(flatten)]
@@ -73,15 +73,10 @@ impl Serve {
         let listener = listener::bind(&self.listen).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {}; choose another --listen", self.listen))?;
-        let data_dir = self.location.data_dir()?;
-        for folder in ["scratch", "objects"] {
-            create_private(&data_dir.join(folder))
-                .with_context(|| format!("cannot write to {}; choose another --data-dir", data_dir.display()))?;
-        }
-
+        let (data_dir, scratch) = (self.location.data_dir()?, self.location.private_folder("scratch")?);
         let database = Database::open(&self.location, Purpose::Serving).await?;
         let served = async {
-            let app = self.assemble(&database.pool, &data_dir, listener.local_addr()?).await?;
+            let app = self.assemble(&database.pool, scratch, listener.local_addr()?).await?;
             tracing::info!(address = %listener.local_addr()?, data_dir = %data_dir.display(), "listening");
             welcome::print(&app, &self.location).await?;
             answer(listener, app, Duration::from_secs(self.client_timeout), stopping).await
@@ -91,11 +86,9 @@ impl Serve {
         served.inspect(|()| tracing::info!("stopped"))
     }
 
-    async fn assemble(&self, db: &PgPool, data_dir: &Path, address: SocketAddr) -> Result<App> {
-        let storage = match &self.storage {
-            Some(url) => Storage::in_bucket(url).await?,
-            None => Storage::in_folder(&data_dir.join("objects"))?,
-        };
+    async fn assemble(&self, db: &PgPool, scratch: PathBuf, address: SocketAddr) -> Result<App> {
+        let storage = self.location.storage().await?;
+        custody::warn_of_wrong_storage(db, &storage).await?;
         let workspace = match &self.workspace {
             Some(chosen) => chosen.clone(),
             None => workspaces::default_name(db).await?.as_deref().unwrap_or(UNCHOSEN_WORKSPACE).parse()?,
@@ -111,13 +104,14 @@ impl Serve {
             storage,
             public_url: self.public_url.clone().unwrap_or_else(|| PublicUrl::of_listener(address)),
             limits: self.limits,
-            scratch: data_dir.join("scratch"),
+            scratch,
         });
         let feeds = Arc::new(Feeds::new(registry.clone(), self.budget));
         Ok(App {
             registry,
             feeds,
             rates: Arc::new(Rates::new(self.rates.clone())),
+            handouts: Arc::new(self.handouts.clone()),
             default_workspace: workspace.as_str().into(),
         })
     }
@@ -161,10 +155,17 @@ fn stop_on_signal() -> Result<CancellationToken> {
     Ok(stopping)
 }
 
-/// Creates the folder and its parents for this user alone: they hold private plugins.
-fn create_private(folder: &Path) -> std::io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
+/// For a container's health check, where there is no curl.
+#[derive(clap::Args)]
+pub struct Probe {
+    #[arg(long, env = "PLUGYARD_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+}
+
+impl Probe {
+    pub fn run(self) -> Result<()> {
+        let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        http.get(format!("{}/readyz", PublicUrl::of_listener(self.listen))).send()?.error_for_status()?;
+        Ok(())
+    }
 }

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use tokio::time::{interval, timeout};
 
-use crate::{api::App, catalog::staging, identity};
+use crate::{
+    api::App,
+    catalog::{loose, staging},
+    identity,
+};
 
 const WRITE_EVERY: Duration = Duration::from_secs(30);
 const TIDY_EVERY: Duration = Duration::from_secs(10 * 60);
@@ -14,16 +18,17 @@ pub async fn run(app: &App) {
     let (mut writing, mut tidying) = (interval(WRITE_EVERY), interval(TIDY_EVERY));
     loop {
         tokio::select! {
-            _ = writing.tick() => {
-                write_what_is_pending(app).await;
-                app.rates.forget_the_idle();
-            }
-            _ = tidying.tick() => {
-                let _ = app.feeds.prune_recipes().await;
-                let _ = identity::forget_expired(&app.registry.db).await;
-                let _ = staging::discard_expired(&app.registry).await;
-            }
-        }
+                    _ = writing.tick() => {
+                        write_what_is_pending(app).await;
+                        app.rates.forget_the_idle();
+                    }
+                    _ = tidying.tick() => {
+                        let _ = app.feeds.prune_recipes().await;
+                        let _ = identity::forget_expired(&app.registry.db).await;
+                        let _ = loose::collect(&app.registry.db, &app.registry.storage).await;
+        let _ = staging::discard_expired(&app.registry).await;
+                    }
+                }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{env, path::Path};
 use anyhow::{Context, Result};
 
 use super::{output::Text, serve::UNCHOSEN_WORKSPACE};
-use crate::{access::Caller, api::App, identity::invitations, platform::database::Location};
+use crate::{access::Caller, api::App, identity::invitations, platform::location::Location};
 
 const EXAMPLE: &str = "examples/release-notes";
 

@@ -22,9 +22,13 @@ pub fn head(name: &str, recipe: &Recipe) -> Value {
     document
 }
 
+pub fn local_source(folder: &str) -> Value {
+    json!(format!("./{folder}"))
+}
+
 pub fn entry(entry: &Entry) -> Value {
     let source = match &entry.place {
-        Place::Inline(folder) => json!(format!("./{folder}")),
+        Place::Inline(folder) => local_source(folder),
         Place::Linked(url) => json!({ "source": "url", "url": url, "sha": entry.version.commit.to_string() }),
     };
     without_empty_fields(json!({
@@ -37,7 +41,7 @@ pub fn entry(entry: &Entry) -> Value {
     }))
 }
 
-pub fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> SettingsFile {
+pub(super) fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> SettingsFile {
     let source = json!({ "source": "git", "url": feed_url });
     let mut settings = json!({
         "extraKnownMarketplaces": { marketplace: { "source": source, "autoUpdate": true } },

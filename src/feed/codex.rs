@@ -19,10 +19,14 @@ pub fn head(name: &str, recipe: &Recipe) -> Value {
     json!({ "name": name, "interface": { "displayName": recipe.display_name } })
 }
 
+pub fn local_source(folder: &str) -> Value {
+    json!({ "source": "local", "path": format!("./{folder}") })
+}
+
 pub fn entry(entry: &Entry) -> Value {
     let about = &entry.about;
     let source = match &entry.place {
-        Place::Inline(folder) => json!({ "source": "local", "path": format!("./{folder}") }),
+        Place::Inline(folder) => local_source(folder),
         Place::Linked(url) => json!({ "source": "url", "url": url, "sha": entry.version.commit.to_string() }),
     };
     let installation = if entry.is_default { "INSTALLED_BY_DEFAULT" } else { "AVAILABLE" };
@@ -53,8 +57,14 @@ pub fn tombstone(name: &PluginName) -> Value {
     })
 }
 
+/// What a Codex marketplace has withdrawn: not installable, and shown in no product.
+pub fn is_tombstone(entry: &Value) -> bool {
+    let policy = &entry["policy"];
+    policy["installation"] == "NOT_AVAILABLE" && policy["products"].as_array().is_some_and(Vec::is_empty)
+}
+
 /// Codex has no switch for updates: it always takes the feed when it starts.
-pub fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> Vec<SettingsFile> {
+pub(super) fn settings(&Declaration { marketplace, feed_url, ref plugins, wishes }: &Declaration) -> Vec<SettingsFile> {
     let file = |path: &str, note: &str, settings: Value| SettingsFile {
         path: path.into(),
         content: toml::to_string(&settings).expect("tables of text"),

@@ -17,6 +17,8 @@ pub struct Paste<'a> {
     /// Where the code is exchanged.
     pub redeem_url: &'a str,
     pub code: &'a str,
+    /// The certificates of a private CA.
+    pub authority: Option<&'a str>,
     pub marketplace: &'a str,
     /// What to install.
     pub plugins: PerClient<Vec<String>>,
@@ -43,8 +45,9 @@ impl Paste<'_> {
     /// The public feed has the marketplace's name too, so it makes way. One client's failure does not stop the other.
     pub fn posix(&self) -> String {
         let (code, redeem, marketplace) = (posix(self.code), posix(self.redeem_url), self.marketplace);
+        let (trust, curl_flags) = self.posix_trust().unwrap_or_default();
         let mut script = format!(
-            "( set -e\ntoken=$(curl -fsS --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
+            "( set -e\n{trust}token=$(curl -fsS{curl_flags} --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
             posix_helper(self.workspace_url)
         );
         for (client, commands) in self.clients() {
@@ -63,18 +66,48 @@ fi
         script + &format!("[ \"$outcome\" != none ] || echo '{NO_CLIENT}'\n[ \"$outcome\" != failed ] )")
     }
 
+    /// The commands that have git trust the CA, and the flags that have curl do so.
+    fn posix_trust(&self) -> Option<(String, &'static str)> {
+        let (url, file) = (posix(self.workspace_url), file_name(self.workspace_url));
+        let commands = format!(
+            r#"mkdir -p ~/.config/plugyard; ca=~/.config/plugyard/{file}.pem
+echo '{}' > "$ca"
+for end in .git /; do git config --global http.{url}$end.sslCAInfo "$ca"; done
+"#,
+            self.authority?
+        );
+        Some((commands, r#" --cacert "$ca""#))
+    }
+
+    /// Sets `$token`. PowerShell cannot be given a CA for one request, and Windows comes with curl.
+    fn powershell_redemption(&self) -> String {
+        let (redeem, code, file) = (powershell(self.redeem_url), powershell(self.code), file_name(self.workspace_url));
+        let Some(authority) = self.authority else {
+            return format!(
+                "try {{ $token = Invoke-RestMethod -Method Post -Body {code} -Uri {redeem} }}\ncatch {{ throw '{NO_TOKEN}' }}"
+            );
+        };
+        format!(
+            r#"$ca = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}.pem" -Value '{authority}').FullName
+foreach ($prefix in "$url.git", "$url/") {{
+  git config --global "http.$prefix.sslCAInfo" $ca; git config --global "http.$prefix.schannelUseSSLCAInfo" true
+}}
+$token = & @(Get-Command curl -CommandType Application)[0] -fsS --ssl-no-revoke --cacert $ca --data {code} {redeem}
+if ($LASTEXITCODE) {{ throw '{NO_TOKEN}' }}"#
+        )
+    }
+
     /// Windows PowerShell drops an empty argument, and mangles a double quote in one. So newer versions are
     /// told to pass arguments as it does, the empty one is spelled `""`, and the helper has no double quote.
     pub fn powershell(&self) -> String {
-        let (url, redeem, code) = (powershell(self.workspace_url), powershell(self.redeem_url), powershell(self.code));
+        let (url, redemption) = (powershell(self.workspace_url), self.powershell_redemption());
         let file = file_name(self.workspace_url);
         let mut script = format!(
             r#"& {{
 $ErrorActionPreference = 'Stop'; $PSNativeCommandArgumentPassing = 'Legacy'
 function Run {{ $program, $rest = $args; & $program @rest; if ($LASTEXITCODE) {{ throw "$program failed." }} }}
-try {{ $token = Invoke-RestMethod -Method Post -Body {code} -Uri {redeem} }}
-catch {{ throw '{NO_TOKEN}' }}
 $url = {url}
+{redemption}
 $file = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}").FullName
 if ($IsLinux -or $IsMacOS) {{ chmod 600 $file }}
 [IO.File]::WriteAllText($file, "username=token`npassword=$token`nworkspace=$url`n")

@@ -4,14 +4,14 @@
 //! and `pack` streams it. This file answers fetches.
 
 mod advert;
-mod claude;
-mod codex;
+pub(crate) mod claude;
+pub(crate) mod codex;
 mod commit;
 pub mod git_setup;
 mod heads;
 mod ledger;
 pub mod managed;
-mod marketplace;
+pub(crate) mod marketplace;
 mod pack;
 mod recipe;
 

@@ -135,8 +135,7 @@ impl Packs {
 
     async fn load(&self, version: &Version) -> Result<Arc<Stored>> {
         let (storage, key, size) = (&self.registry.storage, objects_key(&version.storage_key), version.objects_size);
-        let (mut checked, mut content) =
-            (storage.checked_stream(key.clone(), size, version.objects_sha256), Vec::new());
+        let (mut checked, mut content) = (storage.open(key.clone(), size, version.objects_sha256).await?, Vec::new());
         while let Some(chunk) = checked.try_next().await? {
             if size <= LARGEST_CACHED {
                 content.extend_from_slice(&chunk);

@@ -1,6 +1,6 @@
 //! Every way in which a request can fail. Programs match the code, so the wording is free to improve.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, io};
 
 use axum::http::StatusCode;
 
@@ -40,6 +40,7 @@ codes! {
     LastAdmin "last_admin" CONFLICT,
     LastMaintainer "last_maintainer" CONFLICT,
     RequestTooLarge "request_too_large" PAYLOAD_TOO_LARGE,
+    QuotaExceeded "quota_exceeded" PAYLOAD_TOO_LARGE,
     TooManyAttempts "too_many_attempts" TOO_MANY_REQUESTS,
     RateLimited "rate_limited" TOO_MANY_REQUESTS,
     Internal "internal" INTERNAL_SERVER_ERROR,
@@ -111,6 +112,16 @@ impl From<object_store::Error> for Error {
     }
 }
 
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        if !matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
+            return Self::internal(error);
+        }
+        tracing::error!(cause = error.to_string(), "the disk is full");
+        Code::Unavailable.because("The server's disk is full, so nothing was changed. Tell its operator.")
+    }
+}
+
 macro_rules! internal_errors {
     ($($source:ty),*) => {$(
         impl From<$source> for Error {
@@ -121,4 +132,4 @@ macro_rules! internal_errors {
     )*};
 }
 
-internal_errors!(std::io::Error, serde_json::Error, tokio::task::JoinError);
+internal_errors!(serde_json::Error, tokio::task::JoinError);

@@ -6,8 +6,10 @@ pub mod database;
 #[cfg(unix)]
 mod embedded;
 pub mod error;
+pub mod handouts;
 pub mod input;
 pub mod listener;
+pub mod location;
 pub mod metrics;
 pub mod paging;
 pub mod public_url;

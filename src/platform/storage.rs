@@ -1,15 +1,19 @@
 //! Objects that never change: in the data directory, or in an S3 bucket.
 
-use std::{fs, io, ops::Range, path::Path, sync::Arc};
+use std::{fs, io, ops::Range, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use bytes::Bytes;
-use futures::{StreamExt, stream, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use object_store::{
-    ObjectStore, ObjectStoreExt, aws::AmazonS3Builder, buffered::BufWriter, local::LocalFileSystem, prefix::PrefixStore,
+    Error::NotFound, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, buffered::BufWriter,
+    local::LocalFileSystem, prefix::PrefixStore,
 };
 use sha2::{Digest, Sha256};
-use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufReader};
+use tokio::{
+    io::{AsyncSeekExt, AsyncWriteExt, BufReader},
+    time::timeout,
+};
 use url::Url;
 
 use super::{
@@ -21,31 +25,38 @@ use super::{
 const UPLOAD_PART: usize = 5 << 20;
 /// A slow reader holds this much memory, and no connection to the store.
 const DOWNLOAD_PIECE: u64 = 512 << 10;
+const READ_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub struct Storage(Arc<dyn ObjectStore>);
+pub struct Storage {
+    store: Arc<dyn ObjectStore>,
+    /// Of the local store.
+    folder: Option<Arc<Path>>,
+}
 
 impl Storage {
     pub fn in_folder(folder: &Path) -> anyhow::Result<Self> {
         let store = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
-        Ok(Self(Arc::new(store)))
+        Ok(Self { store: Arc::new(store), folder: Some(folder.into()) })
     }
 
     /// Keys, region and endpoint come from the usual `AWS_*` variables.
     pub async fn in_bucket(url: &Url) -> anyhow::Result<Self> {
         let bucket =
             url.host_str().filter(|_| url.scheme() == "s3").context("write --storage as s3://BUCKET/PREFIX")?;
-        let store = AmazonS3Builder::from_env().with_bucket_name(bucket).build()?;
+        // By default the library tries for three minutes, while a client waits.
+        let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(5), ..RetryConfig::default() };
+        let store = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?;
         let store = PrefixStore::new(store, object_store::path::Path::from_url_path(url.path())?);
         store.list_with_delimiter(None).await.with_context(|| format!("cannot list the bucket {bucket}"))?;
-        Ok(Self(Arc::new(store)))
+        Ok(Self { store: Arc::new(store), folder: None })
     }
 
     /// Returns once the object is durable.
     pub async fn put(&self, key: &str, file: fs::File) -> Result<()> {
         let mut file = tokio::fs::File::from_std(file);
         file.rewind().await?;
-        let mut object = BufWriter::with_capacity(self.0.clone(), key.into(), UPLOAD_PART).with_max_concurrency(2);
+        let mut object = BufWriter::with_capacity(self.store.clone(), key.into(), UPLOAD_PART).with_max_concurrency(2);
         let copied = tokio::io::copy_buf(&mut BufReader::with_capacity(256 << 10, file), &mut object).await;
         if let Err(error) = copied {
             object.abort().await?;
@@ -56,11 +67,22 @@ impl Storage {
 
     pub async fn read(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
         let length = range.end - range.start;
-        let bytes = self.0.get_range(&key.into(), range).await?;
-        if bytes.len() as u64 != length {
-            return Err(damaged(key));
+        let (path, end) = (key.into(), range.end);
+        match timeout(READ_PATIENCE, self.store.get_range(&path, range)).await {
+            Ok(Ok(bytes)) if bytes.len() as u64 == length => Ok(bytes),
+            Ok(Ok(_) | Err(NotFound { .. })) => Err(damaged(key)),
+            Ok(Err(_)) if self.size(key).await.is_ok_and(|size| size < Some(end)) => Err(damaged(key)),
+            Ok(Err(error)) => Err(error.into()),
+            Err(late) => Err(Error::unavailable("storage", late)),
         }
-        Ok(bytes)
+    }
+
+    /// `None` if there is no such object.
+    pub async fn size(&self, key: &str) -> Result<Option<u64>> {
+        match self.store.head(&key.into()).await {
+            Err(NotFound { .. }) => Ok(None),
+            found => Ok(Some(found?.size)),
+        }
     }
 
     /// Reads only as fast as the stream is polled.
@@ -74,8 +96,9 @@ impl Storage {
         stream::iter(pieces).then(read).boxed()
     }
 
-    /// A whole object. If it is damaged, an error takes the place of its last piece.
-    pub fn checked_stream(&self, key: String, size: u64, sha256: [u8; 32]) -> BoxStream<'static, Result<Bytes>> {
+    /// A whole object. Its first piece is read at once, so that a missing one is an error rather than a short file.
+    /// If it is damaged, an error takes the place of its last piece.
+    pub async fn open(&self, key: String, size: u64, sha256: [u8; 32]) -> Result<BoxStream<'static, Result<Bytes>>> {
         let read_on = move |(storage, key, start, digest): (Self, String, u64, Sha256)| async move {
             if start == size {
                 return Ok(None);
@@ -88,14 +111,19 @@ impl Storage {
             }
             Ok(Some((piece, (storage, key, end, digest))))
         };
-        stream::try_unfold((self.clone(), key, 0, Sha256::new()), read_on).boxed()
+        let mut pieces = stream::try_unfold((self.clone(), key, 0, Sha256::new()), read_on).boxed();
+        Ok(stream::iter(pieces.try_next().await?.map(Ok)).chain(pieces).boxed())
     }
 
-    /// For an object that no row names. One that stays behind wastes space and harms nothing.
-    pub async fn discard(&self, key: &str) {
-        match self.0.delete(&key.into()).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-            Err(error) => tracing::warn!(key, cause = error.to_string(), "an unused object stays in storage"),
+    /// One that is not there is no error.
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            // The local store writes under this name first, and cannot see what a crash leaves there.
+            let _ = tokio::fs::remove_file(folder.join(format!("{key}#1"))).await;
+        }
+        match self.store.delete(&key.into()).await {
+            Err(NotFound { .. }) => Ok(()),
+            deleted => Ok(deleted?),
         }
     }
 }

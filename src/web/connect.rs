@@ -32,6 +32,7 @@ struct Connect {
     offered: Vec<String>,
     defaults: Vec<String>,
     wished: String,
+    downloads: Vec<String>,
     /// `None` for an anonymous visitor.
     tokens: Option<TokenList>,
 }
@@ -45,6 +46,7 @@ pub async fn page(visit: Visit, Query(wish): Query<Wish>) -> Result<Response> {
         offered: names(offered),
         defaults: names(defaults),
         wished: wish.plugin,
+        downloads: visit.app.handouts.downloads().into_iter().map(|(name, _)| name).collect(),
         tokens: if visit.session.is_some() { Some(TokenList::of(&visit, "me").await?) } else { None },
     })
 }
@@ -56,6 +58,7 @@ struct Scripts {
     posix: String,
     powershell: String,
     claude_settings: String,
+    has_authority: bool,
 }
 
 pub async fn paste(form: Form) -> Result<Response> {
@@ -74,12 +77,14 @@ pub async fn paste(form: Form) -> Result<Response> {
         workspace_url: &url.workspace(workspace),
         redeem_url: &format!("{url}/api/v1/workspaces/{workspace}/connect"),
         code: &code,
+        authority: visit.app.handouts.ca_certificate.as_deref(),
         marketplace: workspace,
         plugins: PerClient { codex: wanted(|to| to.codex), claude: wanted(|to| to.claude) },
     };
     let marketplace = json!({ "source": { "source": "git", "url": url.feed(workspace) }, "autoUpdate": true });
     show(&Scripts {
         frame: Frame::quiet(visit, "Connect"),
+        has_authority: paste.authority.is_some(),
         posix: paste.posix(),
         powershell: paste.powershell(),
         claude_settings: format!("{:#}", json!({ "extraKnownMarketplaces": { workspace: marketplace } })),

@@ -51,6 +51,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/plugins/{name}/rollback", post(plugin::rollout::roll_back))
         .route("/{ws}/plugins/{name}/restore", post(plugin::rollout::restore))
         .route("/{ws}/plugins/{name}/deprecation", post(plugin::rollout::deprecate))
+        .route("/{ws}/plugins/{name}/delete", post(plugin::rollout::delete))
         .route("/{ws}/plugins/{name}/usage", get(plugin::usage::page))
         .route("/{ws}/plugins/{name}/usage.csv", get(plugin::usage::export))
         .route("/{ws}/plugins/{name}/share", get(plugin::share::page).post(plugin::share::grant))
@@ -85,6 +86,7 @@ fn pages() -> Router<App> {
 pub fn add_pages(api: Router<App>, app: &App) -> Router<App> {
     api.merge(pages().route_layer(middleware::from_fn_with_state(app.clone(), visit::receive)))
         .route("/-/assets/{file}", get(assets::serve))
+        .route("/-/downloads/{file}", get(assets::download))
         .layer(middleware::from_fn_with_state(app.clone(), in_a_browser))
 }
 

@@ -4,14 +4,6 @@ use serde_json::json;
 
 use crate::support::{Client, Home, Plugin, Server, Visitor};
 
-fn paste_of(visitor: &Visitor, plugin: &str) -> String {
-    let escaped =
-        visitor.post("/connect", &[("machine", "laptop"), ("plugin", plugin)]).find(r"(?s)>(\( set -e.*?)</pre>");
-    [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#38;", "&")]
-        .iter()
-        .fold(escaped, |text, (from, to)| text.replace(from, to))
-}
-
 #[test]
 fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
     let (server, home) = (Server::start(), Home::new());
@@ -23,10 +15,23 @@ fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
     admin.put("/plugins/handbook/grants/everyone", json!({ "default": true })).ok();
     clients.iter().for_each(|client| client.add_marketplace(&home, &format!("{}/acme/public.git", server.origin)));
 
-    home.paste("sh", &paste_of(&ada, "")).ok();
+    home.paste("sh", &ada.paste("")).ok();
     admin.publish_for("everyone", &Plugin::new("later", "1.0.0"));
-    home.paste("sh", &paste_of(&ada, "later")).ok();
+    home.paste("sh", &ada.paste("later")).ok();
     for client in clients {
         assert_eq!(client.loaded_skills(&home), ["handbook:v1-0-0", "later:v1-0-0"], "{client:?}");
+    }
+}
+
+#[test]
+fn the_page_offers_the_operators_binaries_and_nothing_else_of_their_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    Plugin::default().file("plugyard-linux-x86_64", "program").file("notes.txt", "private").write_to(folder.path());
+    let server = Server::start_with(&["--downloads-dir", folder.path().to_str().unwrap()]);
+    let page = Visitor::new(&server.origin, "acme").get("/connect");
+    assert!(!page.text().contains("notes.txt"));
+    assert_eq!(server.anonymous().fetch(&page.find(r#"href="(/-/downloads/[^"]+)"#)).text(), "program");
+    for hidden in ["notes.txt", "plugyard-linux-x86_64%2F..%2Fnotes.txt"] {
+        server.anonymous().fetch(&format!("/-/downloads/{hidden}")).refused(404, "not_found");
     }
 }

@@ -94,6 +94,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /plugins/{name}/versions/{version}/yank", "undo=true", CHANGES),
     ("POST /plugins/{name}/versions/{old}/recall", "reason=Why", CHANGES),
     ("POST /plugins/{name}/versions/{held}/review", "reason=Why", ADMIN_ON_COMMON),
+    ("POST /plugins/{name}/delete", "doomed=1.0.0&reason=Why", ADMIN_ON_COMMON),
     ("POST /plugins/{name}/restore", "", ADMIN_ON_COMMON),
     ("POST /plugins/{name}/deprecation", "message=Old", CHANGES),
     ("GET /budget/member:me", "", SIGNED_IN),
@@ -303,7 +304,7 @@ fn the_matrix_has_every_page_and_form() {
         route.replacen(' ', " /{ws}", 1).replace("/me/", "/{email}/").replace("member:me", "{subject}")
     });
     let tested = tested.map(|route| route.replace("{old}", "{version}").replace("{held}", "{version}"));
-    assert_eq!(routed, tested.chain(["GET /-/assets/{file}".into()]).collect());
+    assert_eq!(routed, tested.chain(["GET /-/assets/{file}".into(), "GET /-/downloads/{file}".into()]).collect());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use utoipa::{IntoParams, ToSchema};
 
 use self::prepare::Inspected;
-use super::{browse::PowersSince, channels, review, stored};
+use super::{browse::PowersSince, channels, loose, quota, review, stored};
 use crate::{
     access::{
         Caller, Change, Registry,
@@ -113,6 +113,12 @@ async fn run(registry: &Registry, caller: &Caller, options: &PublishOptions, upl
     let recorded = match existing {
         Some(existing) => existing,
         None if options.dry_run => {
+            quota::check(
+                &mut *registry.db.acquire().await?,
+                caller.snapshot.workspace.id,
+                inspected.archive.metadata()?.len(),
+            )
+            .await?;
             let held_because =
                 review::reasons_to_hold(&registry.db, &caller.snapshot, plugin, &inspected.active_parts).await?;
             Recorded::new(Outcome::WouldPublish, plugin, options, &inspected, held_because)
@@ -182,6 +188,8 @@ async fn store(
     let key = format!("{}/{}", caller.snapshot.workspace.name, random_hex(16)?);
     let (archive_key, objects_key) = (stored::archive_key(&key), stored::objects_key(&key));
 
+    let size = inspected.archive.metadata()?.len() + objects.file.metadata()?.len();
+    loose::announce(&registry.db, &key).await?;
     let staged = async {
         let (archive, served) = tokio::join!(
             registry.storage.put(&archive_key, inspected.archive.try_clone()?),
@@ -196,6 +204,8 @@ async fn store(
             return Ok((existing, None));
         }
         let snapshot = change.snapshot();
+        quota::check(change.db(), snapshot.workspace.id, size).await?;
+        loose::claim(change.db(), &key).await?;
         let held_because = review::reasons_to_hold(change.db(), &snapshot, plugin, &inspected.active_parts).await?;
         let recorded = Recorded::new(Outcome::Published, plugin, options, inspected, held_because);
         let new = record::NewVersion { inspected, objects: &objects, storage_key: &key, options, recorded: &recorded };
@@ -208,7 +218,7 @@ async fn store(
             change.commit("version.publish", report.name.as_str(), details).await.map(|()| recorded)
         }
         unused => {
-            tokio::join!(registry.storage.discard(&archive_key), registry.storage.discard(&objects_key));
+            loose::abandon(&registry.db, &registry.storage, &key).await;
             unused.map(|(recorded, _)| recorded)
         }
     }

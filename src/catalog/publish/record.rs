@@ -30,6 +30,9 @@ pub async fn existing(
     else {
         return Ok(None);
     };
+    Code::VersionConflict.unless(!version.is_deleted, || {
+        format!("{name} {} was deleted, and a number is never used again. Raise the version.", version.number)
+    })?;
     Code::VersionConflict.unless(version.number == *number, || {
         format!(
             "{name} has the version {}, which Claude Code cannot tell from {number}. Raise the version.",
@@ -61,7 +64,7 @@ pub async fn revision_for(db: &PgPool, plugin: &Plugin, inspected: &Inspected) -
     let revisions = plugin.versions.iter().filter_map(|version| Some((version.number.revision_of(base)?, version)));
     let Some((revision, latest)) = revisions.max_by_key(|&(revision, _)| revision) else { return Ok(None) };
     let content = sqlx::query_scalar!("select content_sha256 from versions where id = $1", latest.id.0);
-    if content.fetch_one(db).await? == inspected.checksums.content {
+    if !latest.is_deleted && content.fetch_one(db).await? == inspected.checksums.content {
         return Ok((revision > 0).then(|| latest.number.clone()));
     }
     Ok(Some(base.with_revision(revision + 1)?))

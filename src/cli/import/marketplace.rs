@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::checkout::Checkout;
+use crate::feed::codex::is_tombstone;
 use crate::package::{
     name::PluginName,
     source::{
@@ -100,12 +101,6 @@ fn parse(text: &str, is_folder: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
         Entry { name, is_listed: true, source, fields: entry.as_object().cloned().unwrap_or_default() }
     });
     Ok(entries.collect())
-}
-
-/// What a Codex marketplace has withdrawn: not installable, and shown in no product.
-fn is_tombstone(entry: &Value) -> bool {
-    let policy = &entry["policy"];
-    policy["installation"] == "NOT_AVAILABLE" && policy["products"].as_array().is_some_and(Vec::is_empty)
 }
 
 fn source_of(source: &Value, plugin_root: Option<&str>, is_folder: &dyn Fn(&str) -> bool) -> Result<Source, String> {

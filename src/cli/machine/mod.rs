@@ -1,10 +1,10 @@
 //! The commands that keep one machine in step. All are optional: the stock clients work without them.
 
 mod doctor;
-mod git;
+pub mod git;
 mod login;
 mod logout;
-mod process;
+pub mod process;
 mod schedule;
 mod stock;
 mod sync;

@@ -28,6 +28,17 @@ pub struct Report {
     pub bytes: u64,
 }
 
+impl Report {
+    /// Of a version with no files.
+    pub fn blank(name: PluginName, version: VersionNumber, description: &str) -> Self {
+        let verdict = Verdict { status: Status::DoesNotLoad, left_out: Vec::new(), notes: Vec::new() };
+        let about = About { display_name: name.to_string(), description: description.into(), ..About::default() };
+        let (layouts, contents, powers, findings, changes, files, bytes) = Default::default();
+        let verdicts = PerClient { codex: verdict.clone(), claude: verdict };
+        Self { name, version, about, layouts, verdicts, contents, powers, findings, changes, files, bytes }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct About {
     pub description: String,

@@ -39,12 +39,12 @@ impl Cluster {
     pub async fn open(data_dir: &Path, binaries: Option<&Path>, purpose: Purpose) -> Result<Self> {
         let (folder, shown) = (data_dir.join("postgres"), data_dir.display());
         ensure!(
-            purpose == Purpose::Serving || folder.exists(),
+            purpose.is_exclusive() || folder.exists(),
             "no server has kept its data in {shown}; give the --data-dir or --database-url that `plugyard serve` has"
         );
         let home = Arc::new(Home::open(&folder).with_context(|| format!("cannot use the data directory {shown}"))?);
         let mut server_lock = None;
-        if purpose == Purpose::Serving {
+        if purpose.is_exclusive() {
             let lock = try_lock(&data_dir.join("server.lock"))?;
             server_lock = Some(lock.with_context(|| format!("another Plugyard server is using {shown}"))?);
         }
@@ -54,7 +54,7 @@ impl Cluster {
             if let Some(lock) = try_lock(&data_dir.join("postgres.lock"))? {
                 break lock;
             }
-            if purpose == Purpose::Visiting && answers(&home).await {
+            if !purpose.is_exclusive() && answers(&home).await {
                 return Ok(Self { home, supervisor: None, _server_lock: None });
             }
             ensure!(start.elapsed() < PATIENCE, "another Plugyard process keeps the database in {shown} busy");
@@ -65,9 +65,8 @@ impl Cluster {
         if home.major_version().is_none() {
             home.make_cluster(&binaries).await?;
         }
-        stop_leftover(&home).await?;
         let postgres = Postgres { home: home.clone(), binaries, log: data_dir.join("postgres.log"), _lock: lock };
-        let child = postgres.start().await?;
+        let child = postgres.take_over().await?;
         let (stop, stopping) = oneshot::channel();
         let task = tokio::spawn(postgres.supervise(child, stopping, purpose));
         Ok(Self { home, supervisor: Some((stop, task)), _server_lock: server_lock })
@@ -93,6 +92,23 @@ struct Postgres {
 }
 
 impl Postgres {
+    /// What is left of a killed one takes a moment to go, or to open its socket.
+    async fn take_over(&self) -> Result<Child> {
+        let is_occupied = |error: &anyhow::Error| {
+            ["lock file", "shared memory block"].iter().any(|cause| error.to_string().contains(cause))
+        };
+        let start = Instant::now();
+        loop {
+            stop_leftover(&self.home).await?;
+            match self.start().await {
+                Err(error) if is_occupied(&error) && start.elapsed() < Duration::from_secs(30) => {
+                    sleep(RETRY * 8).await
+                }
+                started => return started,
+            }
+        }
+    }
+
     async fn start(&self) -> Result<Child> {
         let log = File::options().create(true).append(true).open(&self.log)?;
         let mut child = (self.home.command(self.binaries.join("postgres")))

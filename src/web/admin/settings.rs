@@ -5,6 +5,7 @@ use axum::response::Response;
 
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
+    catalog::quota::{self, Room},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
     platform::error::Result,
     web::{
@@ -20,12 +21,13 @@ use crate::{
 struct Settings {
     frame: Frame,
     workspace: WorkspaceView,
+    room: Room,
 }
 
 pub async fn page(visit: Visit) -> Result<Response> {
-    visit.caller.as_admin()?;
+    let room = quota::show(visit.db(), &visit.caller).await?;
     let workspace = workspaces::show(visit.registry(), &visit.caller);
-    show(&Settings { frame: Frame::new(&visit, "Settings").await?, workspace })
+    show(&Settings { frame: Frame::new(&visit, "Settings").await?, workspace, room })
 }
 
 pub async fn save(form: Form) -> Result<Response> {

@@ -1,4 +1,4 @@
-//! The forms of the Versions page: promote, roll back, yank, deprecate.
+//! The forms of the Versions page: promote, roll back, yank, deprecate, delete.
 
 use axum::{extract::Path, response::Response};
 
@@ -7,6 +7,7 @@ use crate::{
     access::model::Deprecation,
     catalog::{
         channels::{self, ChannelTarget},
+        deletion,
         lifecycle::{self, Decision},
     },
     platform::error::Result,
@@ -75,4 +76,15 @@ pub async fn deprecate(Path(at): Path<Address>, form: Form) -> Result<Response> 
         Ok(format!("{name} is {}deprecated.", if notice.is_some() { "" } else { "not " }))
     };
     form.finish(&at.of_versions(), deprecated.await).await
+}
+
+pub async fn delete(Path(at): Path<Address>, form: Form) -> Result<Response> {
+    deletion::permit(form.caller(), &at.name)?;
+    let (caller, name, number) = (form.cautious_caller(), &at.name, form.fields.optional("doomed"));
+    let what = number.map_or(format!("every version of {name}"), |number| format!("{name} {number}"));
+    let question = Question::destructive(format!("Delete {what} for good?"), "Delete for good")
+        .because("The files leave the server, and this cannot be undone. Backups and laptops keep their copies.");
+    let decision = Decision { reason: Some(form.fields.text("reason").into()) };
+    let deleted = deletion::delete(form.visit.registry(), &caller, name, number, decision).await;
+    form.ask(&caller, question, &at.of_versions(), deleted.map(|deleted| deleted.in_words(name))).await
 }

@@ -1,10 +1,14 @@
 pub mod api;
 pub mod clients;
+pub mod daemon;
 pub mod home;
 mod model;
 pub mod plugin;
+pub mod proxy;
 pub mod relay;
 pub mod server;
+pub mod stack;
+pub mod traffic;
 pub mod visitor;
 
 use std::{
@@ -13,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::Server, visitor::Visitor};
+pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::{Installation, Server}, stack::Stack, visitor::Visitor};
 
 pub struct Ran {
     pub succeeded: bool,
@@ -95,6 +99,11 @@ impl Dice {
     pub fn pick<T: Copy>(&mut self, among: &[T]) -> T {
         among[self.below(among.len())]
     }
+}
+
+/// Of a file in the checkout.
+pub fn project_path(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 pub const NOTHING: [&str; 0] = [];

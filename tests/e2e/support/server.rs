@@ -1,7 +1,7 @@
 //! A running `plugyard serve`, whose default workspace is `acme`.
 
 use std::{
-    env, fs,
+    env, ffi::OsStr, fs, os::unix::fs::symlink,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
@@ -10,11 +10,11 @@ use std::{
 
 use nix::{
     sys::signal::{Signal, kill},
-    unistd::Pid,
+    unistd::{Pid, geteuid},
 };
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Actor, Visitor, run, wait_until};
+use super::{Actor, Ran, Visitor, run, wait_until};
 
 pub struct Server {
     /// `http://127.0.0.1:PORT`.
@@ -23,12 +23,62 @@ pub struct Server {
     pub stdout: BufReader<ChildStdout>,
     process: Child,
     log: NamedTempFile,
+    pub installation: Installation,
+}
+
+/// What the servers of one registry, and its operator, share.
+#[derive(Clone)]
+pub struct Installation {
     folder: Arc<TempDir>,
+    variables: Vec<(String, String)>,
+}
+
+impl Installation {
+    pub fn new() -> Self {
+        Self { folder: Arc::new(TempDir::new().unwrap()), variables: Vec::new() }
+    }
+
+    pub fn with<K: ToString, V: ToString>(mut self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
+        self.variables.extend(variables.into_iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        self
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data dir")
+    }
+
+    fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.envs(self.variables.clone()).arg("--data-dir").arg(self.data_dir())
+    }
+
+    /// `plugyard admin …`.
+    pub fn operate(&self, arguments: &[&str]) -> Ran {
+        run(self.configure(plugyard().arg("admin").args(arguments)))
+    }
+
+    /// With a token for the admin, who is added if need be.
+    pub fn start(&self, flags: &[&str]) -> Server {
+        let mut server = self.serve("127.0.0.1:0", flags, "");
+        server.admin = server.operator_token("acme", "admin@example.com", "admin");
+        server
+    }
+
+    pub fn serve(&self, address: &str, flags: &[&str], admin_token: &str) -> Server {
+        Server::spawn(plugyard(), self.clone(), address, flags, admin_token)
+    }
 }
 
 /// The program under test, with none of this machine's settings.
 pub fn plugyard() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_plugyard"));
+    cleared(env!("CARGO_BIN_EXE_plugyard"))
+}
+
+pub fn postgres_program(name: &str) -> PathBuf {
+env::var_os("PLUGYARD_POSTGRES_BIN").map(PathBuf::from).unwrap_or_default().join(name)
+}
+
+pub fn cleared(program: impl AsRef<OsStr>) -> Command {
+let mut command = Command::new(program);
     command.env_clear().envs(env::vars().filter(|(name, _)| name == "PATH" || name == "PLUGYARD_POSTGRES_BIN"));
     command.env("GIT_CONFIG_NOSYSTEM", "1");
     command
@@ -40,14 +90,29 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        let mut server = Self::spawn(Arc::new(TempDir::new().unwrap()), "127.0.0.1:0", flags, "");
-        server.admin = server.operator_token("acme", "admin@example.com", "admin");
-        server
+Installation::new().start(flags)
+}
+
+/// Its data directory is a file system of that size, which only it and `data_dir` reach.
+pub fn start_on_small_disk(size: &str) -> Self {
+    let (installation, mut command) = (Installation::new(), cleared("unshare"));
+    fs::create_dir(installation.data_dir()).unwrap();
+    if !geteuid().is_root() {
+        command.args(["--user", "--map-current-user", "--keep-caps"]);
     }
+    command.args(["--mount", "sh", "-c", &format!(r#"mount -t tmpfs -o size={size} small "$0" && exec "$@""#)]);
+    command.arg(installation.data_dir()).arg(env!("CARGO_BIN_EXE_plugyard"));
+    let mut server = Self::spawn(command, installation, "127.0.0.1:0", &[], "");
+    let inside = format!("/proc/{}/root{}", server.process.id(), server.data_dir().display());
+    server.installation = Installation::new();
+    symlink(inside, server.data_dir()).unwrap();
+    server.admin = server.operator_token("acme", "admin@example.com", "admin");
+    server
+}
 
     /// With no member yet. Returns the link that it printed too.
     pub fn start_empty() -> (Self, String) {
-        let mut server = Self::spawn(Arc::new(TempDir::new().unwrap()), "127.0.0.1:0", &[], "");
+        let mut server = Installation::new().serve("127.0.0.1:0", &[], "");
         let link = (&mut server.stdout).lines().map(Result::unwrap).find(|line| line.contains("/join?")).unwrap();
         (server, link.trim().into())
     }
@@ -55,7 +120,7 @@ impl Server {
     /// A second server on the same database and objects.
     pub fn replica(&self) -> Self {
         let flags = ["--database-url", &self.database_url(), "--public-url", &self.origin];
-        let mut replica = Self::spawn(self.folder.clone(), "127.0.0.1:0", &flags, &self.admin.token);
+        let mut replica = self.installation.serve("127.0.0.1:0", &flags, &self.admin.token);
         replica.admin = Actor::new(&replica.origin, "acme", &self.admin.email, &self.admin.token);
         replica
     }
@@ -70,14 +135,13 @@ impl Server {
 
     /// Starts a stopped server again, at the same address.
     pub fn start_again(&mut self) {
-        *self = Self::spawn(self.folder.clone(), &self.origin["http://".len()..], &[], &self.admin.token);
+        *self = self.installation.serve(&self.origin["http://".len()..], &[], &self.admin.token);
     }
 
-    fn spawn(folder: Arc<TempDir>, address: &str, flags: &[&str], admin_token: &str) -> Self {
+    fn spawn(mut command: Command, installation: Installation, address: &str, flags: &[&str], admin_token: &str) -> Self {
         let log = NamedTempFile::new().unwrap();
-        let mut command = plugyard();
         command.args(["serve", "--workspace", "acme", "--log-format", "json", "--log", "debug", "--listen", address]);
-        command.arg("--data-dir").arg(folder.path().join("data dir")).args(flags);
+        installation.configure(&mut command).args(flags);
         let mut process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut stdout = BufReader::new(process.stdout.take().unwrap());
         let has_started = !stdout.fill_buf().unwrap().is_empty();
@@ -87,20 +151,17 @@ impl Server {
         let origin =
             format!("http://{}", serde_json::from_str::<serde_json::Value>(line).unwrap()["address"].as_str().unwrap());
         let admin = Actor::new(&origin, "acme", "admin@example.com", admin_token);
-        Self { origin, admin, stdout, process, log, folder }
+        Self { origin, admin, stdout, process, log, installation }
     }
 
     pub fn operator_token(&self, workspace: &str, email: &str, scope: &str) -> Actor {
-        let mut command = plugyard();
-        command.args(["admin", "token", "--workspace", workspace, "--email", email, "--scope", scope]);
-        let token = run(command.arg("--data-dir").arg(self.data_dir())).ok();
+let token = self.installation.operate(&["token", "--workspace", workspace, "--email", email, "--scope", scope]).ok();
         Actor::new(&self.origin, workspace, email, token.strip_suffix('\n').unwrap())
     }
 
     pub fn operator_link(&self, workspace: &str, email: &str) -> String {
-        let mut command = plugyard();
-        command.args(["admin", "link", "--workspace", workspace, "--email", email, "--public-url", &self.origin]);
-        run(command.arg("--data-dir").arg(self.data_dir())).ok().trim().into()
+let arguments = ["link", "--workspace", workspace, "--email", email, "--public-url", &self.origin];
+self.installation.operate(&arguments).ok().trim().into()
     }
 
     /// The admin, signed in.
@@ -127,7 +188,7 @@ impl Server {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        self.folder.path().join("data dir")
+        self.installation.data_dir()
     }
 
     pub fn log(&self) -> String {
@@ -160,13 +221,15 @@ impl Server {
     }
 
     fn database_url(&self) -> String {
+if let Some((_, url)) = self.installation.variables.iter().find(|(name, _)| name == "PLUGYARD_DATABASE_URL") {
+return url.clone();
+}
         let folder = self.data_dir().join("postgres").display().to_string();
         format!("postgres://plugyard@localhost/postgres?host={}", folder.replace(' ', "%20"))
     }
 
     pub fn psql(&self) -> Command {
-        let folder = env::var_os("PLUGYARD_POSTGRES_BIN").map(PathBuf::from).unwrap_or_default();
-        let mut psql = Command::new(folder.join("psql"));
+        let mut psql = Command::new(postgres_program("psql"));
         psql.args(["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", &self.database_url()]);
         psql
     }

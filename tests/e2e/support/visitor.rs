@@ -119,6 +119,13 @@ impl Visitor {
         self.post(&format!("/admin/members/{email}/link"), &[]).find(r"(http\S+/join\?code=\w+)")
     }
 
+    /// The Connect page's script for a POSIX shell.
+    pub fn paste(&self, plugin: &str) -> String {
+        let escaped = self.post("/connect", &[("machine", "laptop"), ("plugin", plugin)]).find(r"(?s)>(\( set -e.*?)</pre>");
+        let entities = [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#38;", "&")];
+        entities.iter().fold(escaped, |text, (from, to)| text.replace(from, to))
+    }
+
     #[track_caller]
     pub fn connect_code(&self) -> String {
         self.post("/connect", &[("machine", "laptop")]).find(r"--data &#39;(\w+)")

@@ -43,6 +43,7 @@ fn plugin(states: &[VersionState], stable: &[usize], beta: &[usize]) -> Plugin {
         id: VersionId(n as i64),
         number: VersionNumber::parse(&n.to_string()).unwrap(),
         state,
+        is_deleted: false,
         storage_key: String::new(),
         objects_size: 0,
         objects_sha256: [0; 32],

@@ -1,18 +1,20 @@
-//! `plugyard admin`: straight to the database, whether or not a server is running.
+//! The operator's ways in, and workspaces.
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 use sqlx::PgPool;
 
-use super::{
-    output::{Output, aside},
-    time,
-};
 use crate::{
     access::{
         Caller, Snapshots,
         model::{Role, Scope},
+    },
+    catalog::quota,
+    cli::{
+        output::{Output, aside},
+        time,
     },
     identity::{
         invitations,
@@ -21,26 +23,22 @@ use crate::{
         tokens::{self, CreatedToken, NewToken},
         workspaces,
     },
-    platform::{
-        database::{Database, Location, Purpose},
-        input,
-        public_url::PublicUrl,
-        telemetry::{self, LogFormat},
-    },
+    platform::{input, public_url::PublicUrl},
 };
 
 #[derive(clap::Subcommand)]
-pub enum Admin {
+pub enum Command {
     /// Make an address an admin if need be, and print a token for it
     Token(Token),
     /// Make an address an admin if need be, and print a link with which it chooses a password
     Link(Link),
-    /// Create a further workspace
+    /// Create a further workspace, or set its quota
     Workspace {
         /// It becomes the marketplace's name, and never changes
         name: WorkspaceName,
-        #[command(flatten)]
-        location: Location,
+        /// How much its versions may take, as 20GiB; 0 for no limit
+        #[arg(long, value_name = "SIZE")]
+        quota: Option<ByteSize>,
     },
 }
 
@@ -60,8 +58,6 @@ pub struct Link {
     /// The address by which browsers reach the server
     #[arg(long, env = "PLUGYARD_PUBLIC_URL", value_name = "URL", default_value = "http://127.0.0.1:8080")]
     public_url: PublicUrl,
-    #[command(flatten)]
-    location: Location,
 }
 
 #[derive(clap::Args)]
@@ -74,23 +70,10 @@ pub struct Token {
     /// As 30d, 12h or 2030-01-31 [default: never]
     #[arg(long, value_name = "WHEN", value_parser = time::parse)]
     expires: Option<DateTime<Utc>>,
-    #[command(flatten)]
-    location: Location,
 }
 
-impl Admin {
-    pub async fn run(self, output: Output) -> Result<()> {
-        telemetry::init(LogFormat::Text, "warn")?;
-        let (Self::Token(Token { location, .. })
-        | Self::Link(Link { location, .. })
-        | Self::Workspace { location, .. }) = &self;
-        let database = Database::open(location, Purpose::Visiting).await?;
-        let done = self.run_on(&database.pool, output).await;
-        database.close().await;
-        done
-    }
-
-    async fn run_on(&self, db: &PgPool, output: Output) -> Result<()> {
+impl Command {
+    pub async fn run(&self, db: &PgPool, output: Output) -> Result<()> {
         match self {
             Self::Token(token) => output.show(&token.create(db).await?, |text, created| text.line(&created.token)),
             Self::Link(Link { who, public_url, .. }) => {
@@ -100,14 +83,24 @@ impl Admin {
                 let link = invitations::link_for(&snapshots, public_url, &operator, who.email.as_str()).await?;
                 output.show(&link, |text, link| text.line(&link.url));
             }
-            Self::Workspace { name, .. } => {
-                let created = workspaces::create(db, name).await?;
-                output.show(&json!({ "name": name.as_str(), "created": created }), |text, _| {
+            Self::Workspace { name, quota } => {
+                let (created, snapshots) = (workspaces::create(db, name).await?, Snapshots::new(db.clone()));
+                let operator = operator_of(&snapshots, name.as_str()).await?;
+                if let Some(ByteSize(bytes)) = *quota {
+                    quota::set(&snapshots, &operator, (bytes > 0).then_some(bytes)).await?;
+                }
+                let room = quota::show(db, &operator).await?;
+                output.show(&json!({ "name": name.as_str(), "created": created, "storage": room }), |text, _| {
                     text.line(format!(
-                        "The workspace {name} {}.",
-                        if created { "is created" } else { "exists already" }
+                        "The workspace {name} {}. {}",
+                        if created { "is created" } else { "exists" },
+                        room.in_words()
                     ));
-                    text.line(format!("Give it an admin with: plugyard admin link --workspace {name} --email EMAIL"));
+                    if operator.snapshot.members.is_empty() {
+                        text.line(format!(
+                            "Give it an admin with: plugyard admin link --workspace {name} --email EMAIL"
+                        ));
+                    }
                 });
             }
         }
@@ -140,10 +133,7 @@ impl Who {
                 workspaces::default_name(db).await?.context("there is no workspace yet; name one with --workspace")?
             }
         };
-        let operator =
-            async || anyhow::Ok(Caller::operator(snapshots.get(&workspace).await?.context("no such workspace")?));
-
-        let (caller, email) = (operator().await?, self.email.as_str());
+        let (caller, email) = (operator_of(snapshots, &workspace).await?, self.email.as_str());
         if caller.snapshot.member_named(email).is_none() {
             let role = match scope {
                 Scope::Install => Role::Member,
@@ -155,6 +145,10 @@ impl Who {
             let promotion = MemberUpdate { email: None, role: Some(Role::Admin), active: Some(true) };
             members::update(snapshots, &caller, email, promotion).await?;
         }
-        operator().await
+        operator_of(snapshots, &workspace).await
     }
+}
+
+async fn operator_of(snapshots: &Snapshots, workspace: &str) -> Result<Caller> {
+    Ok(Caller::operator(snapshots.get(workspace).await?.context("no such workspace")?))
 }

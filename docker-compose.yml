@@ -1,0 +1,65 @@
+# Plugyard with Postgres and an S3 server. docs/operations.md says what to put in .env.
+name: plugyard
+
+services:
+  plugyard:
+    build: .
+    environment:
+      PLUGYARD_PUBLIC_URL: ${PLUGYARD_PUBLIC_URL:?the address that clients use}
+      PLUGYARD_WORKSPACE: ${PLUGYARD_WORKSPACE:?the name of your organisation}
+      PLUGYARD_TRUSTED_PROXIES: ${PLUGYARD_TRUSTED_PROXIES:-172.16.0.0/12}
+      PLUGYARD_DATABASE_URL: postgres://plugyard:${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}@postgres:5432/plugyard
+      PLUGYARD_STORAGE: s3://plugyard/objects
+      AWS_ENDPOINT_URL: http://s3:8333
+      AWS_ALLOW_HTTP: "true"
+      AWS_ACCESS_KEY_ID: plugyard
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?make one with openssl rand -hex 24}
+    # For a TLS proxy on this machine.
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["scratch:/data"]
+    depends_on:
+      postgres: { condition: service_healthy }
+      s3: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, plugyard, ready]
+      interval: 10s
+      start_period: 60s
+    read_only: true
+    cap_drop: [ALL]
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: plugyard
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    volumes: ["database:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host=postgres, --port=5432, --username=plugyard]
+      interval: 5s
+      start_period: 60s
+    restart: unless-stopped
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    command: [server, -s3, -dir=/data, -ip=s3, -master.telemetry=false, -master.volumeSizeLimitMB=1024, -volume.max=100]
+    environment:
+      AWS_ACCESS_KEY_ID: plugyard
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?}
+    volumes: ["objects:/data"]
+    # It makes the bucket, and passes once that is listed.
+    healthcheck:
+      test:
+        - CMD-SHELL
+        - >-
+          shell() { echo "$$1" | timeout 20 weed shell -master=s3:9333 -filer=s3:8888; };
+          shell s3.bucket.list | grep -q plugyard || { shell 's3.bucket.create -name plugyard'; false; }
+      interval: 10s
+      start_period: 120s
+    restart: unless-stopped
+
+volumes:
+  scratch:
+  database:
+  objects:

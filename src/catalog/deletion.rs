@@ -1,0 +1,102 @@
+//! Deleting for good, as for a leaked secret. It is a recall after which the files, and all that was read from them,
+//! are gone. What stays is each version's number, the tombstone, and the record of who was sent what.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::{lifecycle::Decision, loose};
+use crate::{
+    access::{
+        Caller, Change, Registry,
+        model::{Plugin, Version},
+        permission::Maintainer,
+    },
+    package::{report::Report, version::VersionNumber},
+    platform::{error::Result, words::count},
+};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Deletion {
+    /// Those that were not deleted already.
+    pub versions: Vec<VersionNumber>,
+}
+
+impl Deletion {
+    pub fn in_words(&self, plugin: &str) -> String {
+        format!("Deleted {} of {plugin}, for good.", count(self.versions.len(), "version"))
+    }
+}
+
+pub fn permit(caller: &Caller, name: &str) -> Result<Maintainer> {
+    let maintainer = caller.as_maintainer(name)?;
+    caller.as_admin_to("delete for good")?;
+    Ok(maintainer)
+}
+
+/// One version, or all of them with the plugin's grants.
+pub async fn delete(
+    registry: &Registry,
+    caller: &Caller,
+    name: &str,
+    number: Option<&str>,
+    decision: Decision,
+) -> Result<Deletion> {
+    let (mut change, maintainer) = Change::begin(&registry.snapshots, caller, |caller| permit(caller, name)).await?;
+    let (plugin, reason) = (maintainer.plugin(), decision.optional_reason()?);
+    let only = number.map(|number| change.caller.version(plugin, number)).transpose()?;
+    let mut deletion = Deletion { versions: Vec::new() };
+    for version in only.map_or(&plugin.versions[..], std::slice::from_ref).iter().filter(|version| !version.is_deleted)
+    {
+        erase(&mut change, plugin, version, reason).await?;
+        deletion.versions.push(version.number.clone());
+    }
+    if only.is_none() {
+        sqlx::query!(
+            "with grants as (delete from grants where plugin_id = $1),
+                  collected as (delete from collection_plugins where plugin_id = $1)
+             update plugins set deprecation = null, successor_id = null, withdrawn_up_to = null where id = $1",
+            plugin.id.0
+        )
+        .execute(change.db())
+        .await?;
+    } else if deletion.versions.is_empty() {
+        return Ok(deletion);
+    }
+    let details =
+        json!({ "version": only.map(|version| &version.number), "versions": deletion.versions, "reason": reason });
+    change.commit(if only.is_some() { "version.delete" } else { "plugin.delete" }, name, details).await?;
+    // If storage is down or a backup runs, the next tidying does it.
+    let _ = loose::collect(&registry.db, &registry.storage).await;
+    Ok(deletion)
+}
+
+async fn erase(change: &mut Change<'_>, plugin: &Plugin, version: &Version, reason: Option<&str>) -> Result<()> {
+    let blank = Report::blank(plugin.name.clone(), version.number.clone(), "This version was deleted.");
+    sqlx::query!(
+        "with loosened as (insert into loose_objects select storage_key, now() from versions where id = $1),
+              forgotten as (
+                delete from search_words where workspace_id = $2
+                  and word in (select unnest(tsvector_to_array(search)) from versions where id = $1)
+                  and not exists (
+                    select from versions v join plugins p on p.id = plugin_id
+                    where p.workspace_id = $2 and v.id <> $1 and search @@ plainto_tsquery('simple', word)
+                  )
+              )
+         update versions set is_deleted = true, state = 'recalled', about = $3, report = $4, search = '', icon = null,
+            mcp_servers = '{}', active_parts = '{}', held_because = '{}', dependencies = '{}', category = null,
+            skill_count = 0, origin = null, origin_commit = null,
+            reason = case when state = 'recalled' then reason else $5 end,
+            decided_at = case when state = 'recalled' then decided_at else clock_timestamp() end
+         where id = $1",
+        version.id.0,
+        change.snapshot().workspace.id.0,
+        Json(&blank.about) as _,
+        Json(&blank) as _,
+        reason.unwrap_or("Deleted")
+    )
+    .execute(change.db())
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The operator's commands for all that an installation holds.
+
+use std::{
+    fs::File,
+    io::{IsTerminal, stdout},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use sqlx::PgPool;
+
+use crate::{
+    catalog::loose,
+    cli::output::{Output, Text, aside, count},
+    custody::{self, Verification, backup, restore},
+    platform::{database::Purpose, location::Location, storage::Storage},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write the database and every object to one archive, also while servers run
+    Backup {
+        /// A new file, or - for standard output
+        file: PathBuf,
+    },
+    /// Bring a backup up on an empty installation, with no server running
+    Restore { file: PathBuf },
+    /// Check every stored object against its checksum
+    Verify,
+    /// Remove the objects that no version names any more, as a server does every ten minutes
+    Collect,
+}
+
+impl Command {
+    pub fn purpose(&self) -> Purpose {
+        match self {
+            Self::Backup { .. } => Purpose::BackingUp,
+            Self::Restore { .. } => Purpose::Restoring,
+            Self::Verify | Self::Collect => Purpose::Visiting,
+        }
+    }
+
+    pub async fn run(&self, db: &PgPool, location: &Location, output: Output) -> Result<ExitCode> {
+        let storage = location.storage().await?;
+        if !matches!(self, Self::Restore { .. }) {
+            custody::warn_of_wrong_storage(db, &storage).await?;
+        }
+        match self {
+            Self::Backup { file } if file == "-" => {
+                ensure!(!stdout().is_terminal(), "send standard output to a file or a program");
+                aside(format!("Wrote {}.", backup::write(db, &storage, stdout().lock()).await?.in_words()));
+            }
+            Self::Backup { file } => output.show(&back_up_to(db, &storage, file).await?, |text, label| {
+                text.line(format!("Wrote {} to {}.", label.in_words(), file.display()));
+            }),
+            Self::Restore { file } => {
+                let archive = File::open(file).with_context(|| format!("cannot open {}", file.display()))?;
+                let restored = restore::from(archive, db, &storage, &location.private_folder("scratch")?).await;
+                output.show(&restored.context("nothing was restored")?, |text, label| {
+                    text.line(format!("Restored {}.", label.in_words()));
+                    text.line("Start the server with the --public-url that it had, and clients notice nothing.");
+                });
+            }
+            Self::Verify => {
+                let verification = custody::verify(db, &storage).await?;
+                output.show(&verification, describe);
+                return Ok(if verification.damaged.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            }
+            Self::Collect => {
+                let uploads = loose::collect(db, &storage).await?;
+                output.show(&json!({ "uploads": uploads }), |text, _| {
+                    text.line(format!("Removed the objects of {}.", count(uploads, "upload")));
+                });
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Whole or not at all, and readable by its owner alone, as a temporary file is.
+async fn back_up_to(db: &PgPool, storage: &Storage, file: &Path) -> Result<backup::Label> {
+    let file = std::path::absolute(file)?;
+    ensure!(!file.exists(), "{} exists; name a new file", file.display());
+    let folder = file.parent().expect("the root exists");
+    let draft = tempfile::Builder::new().prefix(".plugyard-backup").tempfile_in(folder);
+    let draft = draft.with_context(|| format!("cannot write to {}", folder.display()))?;
+    let label = backup::write(db, storage, draft.as_file()).await.context("no backup was written")?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(&file)?;
+    Ok(label)
+}
+
+fn describe(text: &mut Text, Verification { objects, damaged }: &Verification) {
+    for damage in damaged {
+        text.line(format!("{}: {}", damage.object, damage.fault));
+    }
+    match damaged.len() {
+        0 => text.line(format!("Checked {}, and all are whole.", count(*objects, "object"))),
+        some => {
+            text.line(format!("Checked {}, and found {some} damaged.", count(*objects, "object")));
+            text.line("Copy each from objects/ in a backup, or delete its version with `plugyard delete`.");
+        }
+    }
+}

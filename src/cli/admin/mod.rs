@@ -1,0 +1,48 @@
+//! `plugyard admin`: straight to the database, whether or not a server is running.
+
+mod access;
+mod data;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::Output;
+use crate::platform::{
+    database::{Database, Purpose},
+    location::Location,
+    telemetry::{self, LogFormat},
+};
+
+#[derive(clap::Args)]
+pub struct Admin {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "The same as the server has")]
+    location: Location,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Access(access::Command),
+    #[command(flatten)]
+    Data(data::Command),
+}
+
+impl Admin {
+    pub async fn run(self, output: Output) -> Result<ExitCode> {
+        telemetry::init(LogFormat::Text, "warn")?;
+        let purpose = match &self.command {
+            Command::Access(_) => Purpose::Visiting,
+            Command::Data(command) => command.purpose(),
+        };
+        let database = Database::open(&self.location, purpose).await?;
+        let done = match &self.command {
+            Command::Access(command) => command.run(&database.pool, output).await.map(|()| ExitCode::SUCCESS),
+            Command::Data(command) => command.run(&database.pool, &self.location, output).await,
+        };
+        database.close().await;
+        done
+    }
+}

@@ -1,0 +1,104 @@
+//! `plugyard export`: the caller's feed as a folder, with every plugin in it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressIterator;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    credentials::Login,
+    machine::{git, process::run},
+    output::{Output, count},
+};
+use crate::{
+    feed::{claude, codex, marketplace::folder},
+    git::ATTRIBUTES_PATH,
+    package::{name::PluginName, version::VersionNumber},
+};
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// A folder that is empty, or not there yet
+    dir: PathBuf,
+}
+
+/// Each plugin's version, with its commit if it is linked.
+type Listed = BTreeMap<PluginName, (VersionNumber, Option<String>)>;
+
+impl Export {
+    pub fn run(self, login: &Login, output: Output) -> Result<()> {
+        let target = std::path::absolute(&self.dir)?;
+        let is_free = !target.exists() || fs::read_dir(&target).is_ok_and(|mut entries| entries.next().is_none());
+        ensure!(is_free, "{} is not an empty folder; name a new one", target.display());
+        // With a revoked token git would succeed, and get no plugin.
+        login.client()?.call::<Value>(Method::GET, &[])?;
+
+        let parent = target.parent().context("name a folder below the root")?;
+        fs::create_dir_all(parent)?;
+        let work = tempfile::Builder::new().prefix(".plugyard-export").tempdir_in(parent)?;
+        let draft = work.path().join("draft");
+        let plugins = write(login, &draft)?;
+        if target.exists() {
+            for entry in fs::read_dir(&draft)?.collect::<Result<Vec<_>, _>>()? {
+                fs::rename(entry.path(), target.join(entry.file_name()))?;
+            }
+        } else {
+            fs::rename(&draft, &target)?;
+        }
+
+        let items: Vec<_> =
+            plugins.iter().map(|(name, (version, _))| json!({ "name": name, "version": version })).collect();
+        output.show(&json!({ "path": target, "items": items }), |text, _| {
+            text.line(format!("Wrote {} to {}.", count(items.len(), "plugin"), target.display()));
+            text.line("Either client can add it with `plugin marketplace add`, and `plugyard import` reads it.");
+        });
+        Ok(())
+    }
+}
+
+fn write(login: &Login, root: &Path) -> Result<Listed> {
+    check_out(login, &login.address.feed(), root)?;
+    fs::remove_dir_all(root.join(codex::TOMBSTONE_FILE).parent().expect("it is in a folder"))?;
+    let mut plugins = Listed::new();
+    make_local(&root.join(codex::PATH), codex::local_source, &mut plugins)?;
+    make_local(&root.join(claude::PATH), claude::local_source, &mut plugins)?;
+    for (name, (version, commit)) in plugins.iter().progress() {
+        let Some(commit) = commit else { continue };
+        let place = root.join(folder(name));
+        let got = check_out(login, &format!("{}/plugins/{name}/{version}.git", login.address), &place)?;
+        ensure!(got == *commit, "{name} {version} is not what the feed names");
+        fs::remove_file(place.join(ATTRIBUTES_PATH))?;
+    }
+    Ok(plugins)
+}
+
+/// Points every entry at its folder, and drops the tombstones.
+fn make_local(file: &Path, source_of: fn(&str) -> Value, plugins: &mut Listed) -> Result<()> {
+    let mut marketplace: Value = serde_json::from_slice(&fs::read(file)?)?;
+    let entries = marketplace["plugins"].as_array_mut().context("the feed lists no plugins")?;
+    entries.retain(|entry| !codex::is_tombstone(entry));
+    for entry in entries {
+        let (name, version, commit) =
+            serde_json::from_value(json!([entry["name"], entry["version"], entry["source"]["sha"]]))?;
+        entry["source"] = source_of(&folder(&name));
+        plugins.insert(name, (version, commit));
+    }
+    Ok(fs::write(file, format!("{marketplace:#}\n"))?)
+}
+
+/// Leaves only the files. Returns their commit.
+fn check_out(login: &Login, url: &str, place: &Path) -> Result<String> {
+    let mut clone = Command::new("git");
+    git::lend_token(&mut clone, &login.token, std::slice::from_ref(&login.address));
+    run(clone.args(["clone", "--quiet", "--template=", "--", url]).arg(place))?;
+    let commit = run(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(place))?;
+    fs::remove_dir_all(place.join(".git"))?;
+    Ok(commit.trim().into())
+}

@@ -1,0 +1,105 @@
+//! Crashes, outages and a full disk: nothing is lost, and no client is told anything wrong.
+
+use std::{fs, io::Write, thread, time::Duration};
+
+use nix::sys::signal::{Signal, kill};
+
+use crate::support::{
+    Actor, Client, Dice, Home, Plugin, Server, Stack, assert_contains, plugin::noise, traffic, wait_until,
+};
+
+const POLL: &str = "/acme.git/info/refs?service=git-upload-pack";
+
+#[test]
+fn fifty_kills_lose_no_acknowledged_write_and_leave_none_half_made() {
+    let (mut server, mut dice) = (Server::start(), Dice(9));
+    let (ada, admin) = (server.member("ada", &["load"]), server.admin.clone());
+    let acknowledged = traffic::during(&admin, || {
+        for round in 0..50 {
+            thread::sleep(Duration::from_millis(dice.below(500) as u64));
+            if round % 5 == 4 {
+                kill(server.postgres_process().unwrap(), Signal::SIGKILL).unwrap();
+            }
+            server.stop(Signal::SIGKILL);
+            server.start_again();
+        }
+    });
+    assert!(acknowledged.versions.len() >= 10 && acknowledged.unanswered >= 10, "the kills met no traffic");
+    acknowledged.assert_is_in(&server);
+    traffic::assert_whole(&server);
+    Home::of(&ada).clone(&server.feed_url());
+
+    server.sql("update loose_objects set collect_after = now()");
+    wait_until("all is collected", || {
+        server.installation.operate(&["collect"]).ok();
+        server.sql("select count(*) from loose_objects") == "0"
+    });
+    assert_eq!(server.stored_files().len().to_string(), server.sql("select 2 * count(*) from versions"));
+}
+
+fn publishes_again(admin: &Actor, plugin: &Plugin) {
+    wait_until("a publish works", || matches!(admin.upload("", plugin.tar()).status, 200 | 201));
+}
+
+#[test]
+fn without_postgres_or_s3_answers_are_503_and_service_resumes() {
+    let mut stack = Stack::start();
+    let server = stack.installation().start(&[]);
+    let (admin, ada) = (&server.admin, server.member("ada", &[]));
+    admin.publish_for("everyone", &Plugin::new("warm", "1.0.0"));
+    let home = Client::Codex.installed_by(&ada, &server, "warm");
+    let upgrade = || Client::Codex.run(&home, &["plugin", "marketplace", "upgrade", "acme"]);
+
+    stack.postgres.stop();
+    wait_until("polls fail", || ada.fetch(POLL).status != 200);
+    let stranger = Actor::new(&server.origin, "acme", "", "plugyard_unknown");
+    thread::scope(|threads| {
+        for (caller, path) in [(&ada, POLL), (&stranger, POLL), (&ada, "/acme"), (&ada, "/acme/plugins/warm"), (&ada, "/readyz")] {
+            threads.spawn(move || assert_eq!(caller.fetch(path).status, 503, "{path}"));
+        }
+        threads.spawn(|| admin.upload("", Plugin::new("late", "1.0.0").tar()).refused(503, "unavailable"));
+        upgrade().failure();
+    });
+    stack.postgres.start_again();
+    publishes_again(admin, &Plugin::new("cold", "1.0.0"));
+    admin.share("cold", "everyone");
+
+    stack.s3.stop();
+    assert_eq!(ada.want("/acme.git", &ada.feed_commit()).status, 503);
+    assert_contains(ada.get("/plugins/warm/versions/1.0.0/archive").refused(503, "unavailable"), "storage");
+    admin.upload("", Plugin::new("late", "1.0.0").tar()).refused(503, "unavailable");
+    admin.get("/plugins/late").refused(404, "not_found");
+    upgrade().failure();
+    assert_eq!(Client::Codex.loaded_skills(&home), ["warm:v1-0-0"]);
+
+    stack.s3.start_again();
+    stack.wait_until_healthy();
+    publishes_again(admin, &Plugin::new("late", "1.0.0"));
+    wait_until("an upgrade works", || upgrade().succeeded);
+    assert_eq!(Client::Codex.available(&home), ["cold"]);
+    traffic::assert_whole(&server);
+}
+
+#[test]
+fn a_full_disk_gives_clear_errors_and_service_resumes() {
+    let server = Server::start_on_small_disk("160m");
+    let (admin, ada) = (&server.admin, server.member("ada", &[]));
+    admin.publish_for("everyone", &Plugin::new("notes", "1.0.0"));
+    let (commit, large) = (ada.feed_commit(), Plugin::new("large", "1.0.0").file("noise", noise(1, 3 << 20)));
+
+    let path = server.data_dir().join("filler");
+    let mut filler = fs::File::create(&path).unwrap();
+    assert!((0..200).any(|_| filler.write_all(&vec![1; 1 << 20]).is_err()));
+    assert_contains(admin.upload("", large.tar()).refused(503, "unavailable"), "disk is full");
+    // Postgres has room for a few more rows, and then fails too.
+    let mut statuses = (0..2000).map(|number| admin.put(&format!("/groups/group-{number}"), ()).status);
+    assert_eq!(statuses.find(|&status| status != 200), Some(503));
+    let poll = ada.fetch(POLL);
+    assert!(poll.status == 503 || poll.text().contains(&commit), "{}: {}", poll.status, poll.text());
+
+    drop(filler);
+    fs::remove_file(path).unwrap();
+    publishes_again(admin, &large);
+    assert_eq!(Home::of(&ada).clone(&server.feed_url()).codex_entries(), ["inline notes"]);
+    traffic::assert_whole(&server);
+}
