@@ -13,9 +13,11 @@ pub mod git;
 pub mod identity;
 pub mod package;
 pub mod platform;
+pub mod scim;
 pub mod sharing;
 pub mod usage;
 pub mod web;
+pub mod webhooks;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -53,7 +53,8 @@ fn main() {
         registry.daemon.mebibytes("VmRSS")
     };
     let usual = Registry::seeded(&work.path().join("usual"), USUAL);
-    compare("Memory, idle", " MiB", idle(&usual), ("limit", 50.0), Target::AtMost(1.0));
+    let usual_idle = idle(&usual);
+    compare("Memory, idle", " MiB", usual_idle, ("limit", 50.0), Target::AtMost(1.0));
     if wants("usual") {
         usual::polls_and_fetches(&usual, &gitea, &nginx);
         usual::publishing(&usual, &gitea);
@@ -62,7 +63,7 @@ fn main() {
         return;
     }
     let large = Registry::seeded(&work.path().join("large"), LARGE);
-    compare("Memory, idle, large", " MiB", idle(&large), ("usual size", idle(&usual)), Target::Unset);
+    compare("Memory, idle, large", " MiB", idle(&large), ("usual size", usual_idle), Target::Unset);
     if wants("pages") {
         large::pages(&large, &usual);
     }

@@ -25,8 +25,8 @@ pub struct Caller {
 #[derive(Clone)]
 pub(super) enum Identity {
     Anonymous,
-    /// Whoever runs `plugyard admin`, which takes the database's own credentials.
-    Operator,
+    /// Whoever runs `plugyard admin`, or the server on the word of a directory or an issuer. With its name in the audit log.
+    Operator(&'static str),
     Member {
         member: Arc<Member>,
         token: Arc<Token>,
@@ -50,7 +50,25 @@ impl Caller {
     }
 
     pub fn operator(snapshot: Arc<Snapshot>) -> Self {
-        Self::new(snapshot, Identity::Operator, Utc::now())
+        Self::new(snapshot, Identity::Operator("operator"), Utc::now())
+    }
+
+    /// It may do what the operator may. `name` is in brackets, as no member's can be.
+    pub fn system(snapshot: Arc<Snapshot>, name: &'static str) -> Self {
+        Self::new(snapshot, Identity::Operator(name), Utc::now())
+    }
+
+    pub(super) fn actor(&self) -> &str {
+        match &self.identity {
+            Identity::Member { member, .. } | Identity::SignedIn(member) => &member.email,
+            Identity::Operator(name) => name,
+            Identity::Anonymous => "(anonymous)",
+        }
+    }
+
+    /// The caller's token, if it is limited to some plugins.
+    pub fn limited_token(&self) -> Option<&Token> {
+        self.token().map(|token| &**token).filter(|token| token.plugins.is_some())
     }
 
     /// `None` unless the member is an active one of this workspace.
@@ -62,7 +80,7 @@ impl Caller {
     pub fn member(&self) -> Option<&Arc<Member>> {
         match &self.identity {
             Identity::Member { member, .. } | Identity::SignedIn(member) => Some(member),
-            Identity::Anonymous | Identity::Operator => None,
+            Identity::Anonymous | Identity::Operator(_) => None,
         }
     }
 
@@ -71,7 +89,7 @@ impl Caller {
     }
 
     pub fn is_operator(&self) -> bool {
-        matches!(self.identity, Identity::Operator)
+        matches!(self.identity, Identity::Operator(_))
     }
 
     pub fn has_role(&self, role: Role) -> bool {
@@ -79,7 +97,7 @@ impl Caller {
     }
 
     pub fn resolver(&self) -> Resolver<'_> {
-        Resolver::new(&self.snapshot, self.member().map(|member| &**member), self.now)
+        Resolver::new(&self.snapshot, self.member().map(|member| &**member), self.now).limited_by(self.limited_token())
     }
 
     pub fn plugin(&self, name: &str) -> Result<&Arc<Plugin>> {

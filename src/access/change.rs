@@ -14,6 +14,7 @@ use super::{
     load,
     model::{Member, Snapshot, Workspace},
     permission::Proof,
+    topic::Topic,
 };
 use crate::platform::error::Result;
 
@@ -120,7 +121,7 @@ impl<'a> Change<'a> {
     }
 }
 
-/// An audit entry to be.
+/// An audit entry to be. The webhooks that want it are queued with it.
 pub struct Event {
     action: String,
     subject: String,
@@ -140,15 +141,20 @@ impl Event {
     pub async fn write(self, db: &mut PgConnection, caller: &Caller) -> Result<()> {
         let member = caller.member();
         sqlx::query!(
-            "insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
-             values ($1, $2, $3, $4, $5, $6, $7)",
+            "with entry as (
+                insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
+                values ($1, $2, $3, $4, $5, $6, $7) returning id
+             )
+             insert into webhook_deliveries (webhook_id, entry_id, topic)
+             select w.id, entry.id, $8 from webhooks w, entry where workspace_id = $1 and $8 = any(topics)",
             caller.snapshot.workspace.id.0,
             member.map(|member| member.id.0),
-            member.map_or("operator", |member| &member.email),
+            caller.actor(),
             caller.token().map(|token| token.id.0),
             self.action,
             self.subject,
             self.details,
+            Topic::of(&self.action, &self.details) as Option<Topic>,
         )
         .execute(db)
         .await?;

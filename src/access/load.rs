@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use chrono::{TimeDelta, Utc};
 use futures::TryStreamExt;
 use hex::FromHex;
 use sqlx::PgConnection;
@@ -49,7 +50,12 @@ pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Opti
     let has_same_settings = Workspace { revision: since, ..workspace.clone() } == snapshot.workspace;
     snapshot.workspace = workspace;
 
-    let groups = sqlx::query!("select id, name from groups where workspace_id = $1", id.0).fetch_all(&mut *db).await?;
+    let groups = sqlx::query!(
+        r#"select id, name, managed_by as "managed_by: Manager" from groups where workspace_id = $1"#,
+        id.0
+    );
+    let groups = groups.fetch_all(&mut *db).await?;
+    snapshot.managed_groups = groups.iter().filter_map(|row| Some((GroupId(row.id), row.managed_by?))).collect();
     snapshot.groups = groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect();
     snapshot.collections = collections(db, id).await?;
     let mut step = Step { from: since, plugins: Vec::new(), last_sent: HashMap::new() };
@@ -59,8 +65,12 @@ pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Opti
             Arc::make_mut(&mut snapshot.members).insert(member.id, Arc::new(member));
         }
     }
-    for token in tokens(db, id, since).await? {
-        Arc::make_mut(&mut snapshot.tokens).insert(token.hash.clone(), Arc::new(token));
+    let changed_tokens = tokens(db, id, since).await?;
+    if !changed_tokens.is_empty() {
+        // Every CI job makes one, so they must not pile up.
+        let (all, forgotten) = (Arc::make_mut(&mut snapshot.tokens), Utc::now() - TimeDelta::days(1));
+        all.retain(|_, token| !token.is_exchanged || token.expires_at > Some(forgotten));
+        all.extend(changed_tokens.into_iter().map(|token| (token.hash.clone(), Arc::new(token))));
     }
     for mut plugin in plugins(db, id, since).await? {
         // So the resolver need not look further than a plugin.
@@ -107,8 +117,10 @@ async fn members(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> R
 
 async fn tokens(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Result<Vec<Token>> {
     let rows = sqlx::query!(
-        r#"select t.id, member_id, sha256, scope as "scope: Scope", expires_at, revoked_revision
-           from tokens t join members m on m.id = member_id where workspace_id = $1 and t.revision > $2"#,
+        r#"select t.id, member_id, sha256, scope as "scope: Scope", expires_at, revoked_revision, plugins,
+            provenance is not null as "is_exchanged!"
+           from tokens t join members m on m.id = member_id where workspace_id = $1 and t.revision > $2
+             and (provenance is null or expires_at > now() - interval '1 day')"#,
         workspace.0,
         since
     );
@@ -119,13 +131,15 @@ async fn tokens(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Re
         scope: row.scope,
         expires_at: row.expires_at,
         revoked_revision: row.revoked_revision,
+        plugins: row.plugins.map(Into::into),
+        is_exchanged: row.is_exchanged,
     });
     Ok(tokens.collect())
 }
 
 async fn plugins(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> Result<Vec<Plugin>> {
     let rows = sqlx::query!(
-        r#"select id, name, was_public, deprecation, withdrawn_up_to,
+        r#"select id, name, was_public, requires_trust, deprecation, withdrawn_up_to,
                   (select name from plugins s where s.id = p.successor_id) as successor
            from plugins p where workspace_id = $1 and revision > $2"#,
         workspace.0,
@@ -141,6 +155,7 @@ async fn plugins(db: &mut PgConnection, workspace: WorkspaceId, since: i64) -> R
             id: PluginId(row.id),
             name: row.name.try_into().map_err(Error::internal)?,
             was_public: row.was_public,
+            requires_trust: row.requires_trust,
             maintainers: Vec::new(),
             versions: Vec::new(),
             channels: BTreeMap::new(),

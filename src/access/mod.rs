@@ -16,8 +16,9 @@ mod plugins;
 pub mod resolver;
 pub mod settings;
 mod token_use;
+pub mod topic;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use sqlx::PgPool;
 
@@ -30,7 +31,7 @@ pub use self::{
 };
 use crate::{
     package::limits::Limits,
-    platform::{public_url::PublicUrl, storage::Storage},
+    platform::{issuers::Issuers, outbound::Outbound, public_url::PublicUrl, storage::Storage},
 };
 
 /// What the operations of a running server stand on.
@@ -40,6 +41,8 @@ pub struct Registry {
     pub storage: Storage,
     pub public_url: PublicUrl,
     pub limits: Limits,
+    pub outbound: Arc<Outbound>,
+    pub issuers: Issuers,
     /// Where uploads are spooled. Not the system's temporary folder, which is often memory.
     pub scratch: PathBuf,
 }

@@ -33,6 +33,8 @@ pub struct Snapshot {
     pub workspace: Workspace,
     pub members: Arc<BTreeMap<MemberId, Arc<Member>>>,
     pub groups: BTreeMap<GroupId, String>,
+    /// Those that cannot be changed by hand.
+    pub managed_groups: BTreeMap<GroupId, Manager>,
     /// By hash.
     pub tokens: Arc<HashMap<Vec<u8>, Arc<Token>>>,
     pub plugins: Arc<Plugins>,
@@ -90,6 +92,16 @@ impl Member {
     }
 }
 
+/// What keeps a group's name and members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Manager {
+    /// The identity provider's groups claim, at each sign-in.
+    Sso,
+    Scim,
+}
+
 /// Each scope includes those before it.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum,
@@ -114,6 +126,16 @@ pub struct Token {
     pub scope: Scope,
     pub expires_at: Option<DateTime<Utc>>,
     pub revoked_revision: Option<i64>,
+    /// If it is limited: the only plugins that it reads and changes.
+    pub plugins: Option<Box<[String]>>,
+    /// Whether a trusted CI job got it for its identity token.
+    pub is_exchanged: bool,
+}
+
+impl Token {
+    pub fn covers(&self, plugin: &str) -> bool {
+        self.plugins.as_ref().is_none_or(|names| names.iter().any(|name| name == plugin))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,6 +143,8 @@ pub struct Plugin {
     pub id: PluginId,
     pub name: PluginName,
     pub was_public: bool,
+    /// Whether only trusted CI jobs may publish it.
+    pub requires_trust: bool,
     /// Members and groups.
     pub maintainers: Vec<Audience>,
     /// Lowest first.
@@ -256,8 +280,8 @@ impl Grant {
 
 impl Snapshot {
     pub fn empty(workspace: Workspace) -> Self {
-        let (members, groups, tokens, plugins, collections, history) = Default::default();
-        Self { workspace, members, groups, tokens, plugins, collections, held: 0, history }
+        let (members, groups, managed_groups, tokens, plugins, collections, history) = Default::default();
+        Self { workspace, members, groups, managed_groups, tokens, plugins, collections, held: 0, history }
     }
 
     pub fn member_named(&self, email: &str) -> Option<&Arc<Member>> {

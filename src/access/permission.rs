@@ -115,7 +115,26 @@ impl Caller {
     pub fn as_maintainer(&self, name: &str) -> Result<Maintainer> {
         let plugin = self.managed_plugin(name)?.clone();
         self.needs_scope(Scope::Publish)?;
+        Code::InsufficientScope
+            .unless(!self.is_trusted_job(), || "A trusted job's token publishes, and changes nothing else.".into())?;
         Ok(Maintainer { plugin })
+    }
+
+    /// A maintainer who may say who else publishes. With that, a limited token could outlive itself.
+    pub fn as_owner(&self, name: &str) -> Result<Maintainer> {
+        let maintainer = self.as_maintainer(name)?;
+        self.needs_no_limit()?;
+        Ok(maintainer)
+    }
+
+    pub fn needs_no_limit(&self) -> Result<()> {
+        Code::InsufficientScope.unless(self.limited_token().is_none(), || {
+            "This token is limited to publishing some plugins. Use another for this.".into()
+        })
+    }
+
+    fn is_trusted_job(&self) -> bool {
+        self.limited_token().is_some_and(|token| token.is_exchanged)
     }
 
     /// A maintainer who is an admin.
@@ -127,7 +146,9 @@ impl Caller {
 
     /// What can be checked before an upload is read, and its name known.
     pub fn may_upload(&self) -> Result<&Arc<Member>> {
-        let member = self.member().filter(|member| member.role >= Role::Publisher || self.resolver().maintains_any());
+        let member = self.member().filter(|member| {
+            member.role >= Role::Publisher || self.is_trusted_job() || self.resolver().maintains_any()
+        });
         let member = member.ok_or_else(|| Code::Forbidden.because(NOT_A_PUBLISHER))?;
         self.needs_scope(Scope::Publish)?;
         Ok(member)
@@ -135,6 +156,12 @@ impl Caller {
 
     pub fn as_publisher(&self, name: &PluginName) -> Result<Publisher> {
         let member = self.may_upload()?.clone();
+        if let Some(token) = self.limited_token().filter(|token| !token.covers(name.as_str())) {
+            let names = token.plugins.as_deref().unwrap_or_default().join(", ");
+            return Err(
+                Code::InsufficientScope.because(format!("This token cannot publish {name}: it is limited to {names}."))
+            );
+        }
         let plugin = self.snapshot.plugins.get(name);
         if !plugin.is_some_and(|plugin| self.resolver().manages(plugin)) {
             // Only those who could have taken the name learn that it is taken.
@@ -143,6 +170,10 @@ impl Caller {
                 format!("The name {name} is taken. Choose another, or ask its maintainers or an admin to add you.")
             })?;
         }
+        Code::TrustRequired
+            .unless(self.is_trusted_job() || !plugin.is_some_and(|plugin| plugin.requires_trust), || {
+                format!("Only its trusted CI jobs may publish {name}. See them with `plugyard trust list {name}`.")
+            })?;
         Ok(Publisher { member, plugin: plugin.cloned() })
     }
 
@@ -156,6 +187,7 @@ impl Caller {
     }
 
     pub fn as_token_keeper(&self, email: &str) -> Result<TokenKeeper> {
+        self.needs_no_limit()?;
         let owner = self.named_member(email)?.clone();
         let is_own = self.member().is_some_and(|own| own.id == owner.id);
         if !is_own {

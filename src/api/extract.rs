@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::{
     body::{Body, BodyDataStream, to_bytes},
-    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    extract::{FromRequest, FromRequestParts, MatchedPath, RawPathParams, Request},
     http::{HeaderMap, header, request::Parts},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -64,7 +64,13 @@ impl FromRequestParts<App> for Standing {
         let params = RawPathParams::from_request_parts(parts, app).await;
         let params = params.map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))?;
         let workspace = params.iter().find_map(|(key, value)| (key == "ws").then_some(value));
-        standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await
+        let standing = standing(app, workspace.unwrap_or(&app.default_workspace), &parts.headers).await?;
+        let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        let is_about_plugins = route.ends_with("/{ws}") || route.contains("/{ws}/plugins");
+        if let (Self::Active(caller), false) = (&standing, is_about_plugins) {
+            caller.needs_no_limit()?;
+        }
+        Ok(standing)
     }
 }
 

@@ -138,7 +138,7 @@ async fn create_token(
     JsonBody(new): JsonBody<NewToken>,
 ) -> Result<impl IntoResponse> {
     let token = tokens::create(&app.registry.snapshots, &caller, &email, new).await?;
-    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(token)))
+    Ok(super::with_secret(token))
 }
 
 /// Exchange a code from the Connect page for an install token

@@ -3,7 +3,6 @@
 use axum::{
     Json,
     extract::{Path, Query, State},
-    http::{StatusCode, header},
     response::IntoResponse,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -42,7 +41,7 @@ async fn begin_login(
     JsonBody(new): JsonBody<NewLogin>,
 ) -> Result<impl IntoResponse> {
     let begun = device::begin(&app.registry, &ws, new).await?;
-    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(begun)))
+    Ok(super::with_secret(begun))
 }
 
 /// Take the token of an approved login
@@ -56,7 +55,7 @@ async fn finish_login(
     JsonBody(claim): JsonBody<Claim>,
 ) -> Result<impl IntoResponse> {
     let created = device::finish(&app.registry.snapshots, &ws, claim).await?;
-    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(created)))
+    Ok(super::with_secret(created))
 }
 
 /// What this machine should have, and which of its copies should go

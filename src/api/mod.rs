@@ -7,6 +7,7 @@ mod gate;
 mod git;
 mod health;
 mod identity;
+mod integrations;
 mod machines;
 pub mod openapi;
 mod plugins;
@@ -19,13 +20,18 @@ mod usage;
 
 use std::sync::Arc;
 
-use axum::{Router, middleware};
+use axum::{
+    Json, Router,
+    http::{StatusCode, header},
+    middleware,
+    response::IntoResponse,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::problem::Problem;
-use crate::{access::Registry, feed::Feeds, platform::handouts::Handouts};
+use crate::{access::Registry, feed::Feeds, platform::handouts::Handouts, scim};
 
 #[derive(Clone)]
 pub struct App {
@@ -49,6 +55,11 @@ pub struct Removal {
     pub removed: bool,
 }
 
+/// The answer that shows a new secret, this once.
+fn with_secret<T: Serialize>(created: T) -> impl IntoResponse {
+    (StatusCode::CREATED, [(header::CACHE_CONTROL, "private, no-store")], Json(created))
+}
+
 /// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
 fn described_routes() -> OpenApiRouter<App> {
     let workspace = [
@@ -58,6 +69,7 @@ fn described_routes() -> OpenApiRouter<App> {
         collections::routes(),
         usage::routes(),
         machines::routes(),
+        integrations::routes(),
     ]
     .into_iter()
     .fold(identity::routes(), OpenApiRouter::merge);
@@ -68,6 +80,7 @@ fn described_routes() -> OpenApiRouter<App> {
         .merge(openapi::routes())
         .layer(middleware::map_response(problem::from_rejection))
         .merge(git::routes())
+        .merge(scim::routes())
 }
 
 pub fn routes() -> Router<App> {

@@ -48,12 +48,10 @@ fn complete(description: &mut openapi::OpenApi) {
         let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             add_path_parameters(operation, path);
-            let is_git = operation.tags.iter().flatten().any(|tag| tag == "git");
-            let (media_type, content) = match is_git {
-                true => ("text/plain", ContentBuilder::new()),
-                false => {
-                    ("application/problem+json", ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))))
-                }
+            let (media_type, content) = match operation.tags.iter().flatten().next().map(String::as_str) {
+                Some("git") => ("text/plain", ContentBuilder::new()),
+                Some("scim") => (crate::scim::MEDIA_TYPE, ContentBuilder::new()),
+                _ => ("application/problem+json", ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem")))),
             };
             let failure = ResponseBuilder::new().description("An error").content(media_type, content.build());
             operation.responses.responses.insert("default".into(), failure.build().into());
@@ -70,6 +68,7 @@ fn add_path_parameters(operation: &mut Operation, path: &str) {
             "maintainer" => (Type::String, Some("`group:NAME` or `member:EMAIL`.")),
             "subject" => (Type::String, Some("`member:EMAIL`, `group:NAME`, `everyone` or `collection:NAME`.")),
             "repository" => (Type::String, Some("`VERSION.git`.")),
+            "holder" => (Type::String, Some("A plugin's name, or `member:NAME` for a service account.")),
             "id" => (Type::Integer, None),
             _ => (Type::String, None),
         };

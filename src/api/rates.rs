@@ -12,11 +12,11 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use ipnet::IpNet;
 
 use super::extract;
-use crate::access::Credential;
+use crate::{access::Credential, platform::input::network};
 
-/// A request that anyone can send, and that hashes a password or writes a row, counts as this many.
+/// A request that anyone can send, and that hashes a password, writes a row or calls an issuer, counts as this many.
 const COSTLY: NonZeroU32 = NonZeroU32::new(50).unwrap();
-const COSTLY_ENDS: [&str; 6] = ["/sign-in", "/join", "/connect", "/device", "/sso", "/exchange"];
+const COSTLY_ENDS: [&str; 5] = ["/sign-in", "/join", "/connect", "/device", "/exchange"];
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Rates")]
@@ -30,11 +30,6 @@ pub struct RateOptions {
     /// The proxies whose X-Forwarded-For is believed, as addresses or networks with commas between
     #[arg(long, env = "PLUGYARD_TRUSTED_PROXIES", value_name = "LIST", value_delimiter = ',', value_parser = network)]
     trusted_proxies: Vec<IpNet>,
-}
-
-fn network(raw: &str) -> Result<IpNet, &'static str> {
-    let raw = raw.trim();
-    raw.parse().or_else(|_| raw.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "write 10.0.0.7 or 10.0.0.0/8")
 }
 
 pub struct Rates {
@@ -57,7 +52,8 @@ impl Rates {
 
     /// How long the sender must wait, if at all.
     pub fn delay(&self, peer: IpAddr, method: &Method, path: &str, headers: &HeaderMap) -> Option<Duration> {
-        let is_costly = method == Method::POST && COSTLY_ENDS.iter().any(|end| path.ends_with(end));
+        let is_costly = method == Method::POST && COSTLY_ENDS.iter().any(|end| path.ends_with(end))
+            || path.ends_with("/sso/callback");
         let cost = if is_costly { COSTLY.min(self.options.address_rate) } else { NonZeroU32::MIN };
         // A token that is over its limit uses up nothing of its office's.
         let of_token = match headers.contains_key(header::AUTHORIZATION).then(|| extract::credential(headers)) {

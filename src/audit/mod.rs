@@ -67,8 +67,7 @@ pub struct AuditFilter {
 pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
     caller.as_admin_to("read the audit log")?;
     let size = paging.size()?;
-    let before = paging.cursor.as_deref().map_or(Ok(i64::MAX), str::parse);
-    let before = before.map_err(|_| Code::InvalidRequest.because("Set `cursor` to the `next` of the page before."))?;
+    let before = paging.before()?;
     let term = |field, value: &Option<String>| {
         let given = value.as_deref().filter(|value| !value.is_empty());
         given.map(|value| input::label(field, value, 300).map(str::to_lowercase)).transpose()

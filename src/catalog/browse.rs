@@ -17,6 +17,7 @@ use crate::{
         model::{Deprecation, Plugin, Role, Version, VersionState},
         resolver::Choice,
     },
+    identity::trust::exchange::Provenance,
     package::{
         name::PluginName,
         powers::{self, Power, PowerChanges},
@@ -92,6 +93,8 @@ pub struct VersionView {
     /// On the publisher's word.
     pub origin: Option<String>,
     pub origin_commit: Option<String>,
+    /// If a trusted CI job published it: what its issuer says of that job.
+    pub provenance: Option<Provenance>,
     pub published_at: DateTime<Utc>,
     /// Null for a guest.
     pub published_by: Option<String>,
@@ -182,7 +185,7 @@ pub async fn version(
     let version = caller.version(plugin, number)?;
     let row = sqlx::query!(
         r#"select report as "report: Json<Report>", archive_sha256, archive_size, origin, origin_commit, published_at, email,
-                  reason, decided_at, held_because
+                  reason, decided_at, held_because, provenance as "provenance: Json<Provenance>"
            from versions v join members m on m.id = published_by where v.id = $1"#,
         version.id.0
     );
@@ -206,6 +209,7 @@ pub async fn version(
         git_commit: version.commit.to_string(),
         origin: row.origin,
         origin_commit: row.origin_commit,
+        provenance: row.provenance.map(|job| job.0),
         published_at: row.published_at,
         published_by: sees_people(caller, plugin).then_some(row.email),
         power_changes,

@@ -86,7 +86,7 @@ async fn erase(change: &mut Change<'_>, plugin: &Plugin, version: &Version, reas
               )
          update versions set is_deleted = true, state = 'recalled', about = $3, report = $4, search = '', icon = null,
             mcp_servers = '{}', active_parts = '{}', held_because = '{}', dependencies = '{}', category = null,
-            skill_count = 0, origin = null, origin_commit = null,
+            skill_count = 0, origin = null, origin_commit = null, provenance = null,
             reason = case when state = 'recalled' then reason else $5 end,
             decided_at = case when state = 'recalled' then decided_at else clock_timestamp() end
          where id = $1",

@@ -10,12 +10,12 @@ use chrono::{DateTime, Utc};
 use crate::{
     access::{
         Caller, Snapshot,
-        model::{MemberId, Plugin, Role, STABLE, Version, WorkspaceId},
+        model::{MemberId, Plugin, Role, STABLE, TokenId, Version, WorkspaceId},
     },
     platform::cache::Cache,
 };
 
-type Shelves = Cache<(WorkspaceId, Option<MemberId>), Arc<Shelf>>;
+type Shelves = Cache<(WorkspaceId, Option<MemberId>, Option<TokenId>), Arc<Shelf>>;
 
 static SHELVES: LazyLock<Shelves> = LazyLock::new(|| Cache::new("shelves", 8, |shelf| size_of_val(&shelf.items[..])));
 
@@ -31,7 +31,8 @@ pub struct Shelf {
 
 impl Shelf {
     pub async fn of(caller: &Caller) -> Arc<Self> {
-        let key = (caller.snapshot.workspace.id, caller.member().map(|member| member.id));
+        let (member, limit) = (caller.member().map(|member| member.id), caller.limited_token().map(|token| token.id));
+        let key = (caller.snapshot.workspace.id, member, limit);
         if let Some(shelf) = SHELVES.get(&key).await.filter(|shelf| shelf.holds_for(caller)) {
             return shelf;
         }
@@ -58,10 +59,11 @@ impl Shelf {
 
 /// By name.
 pub fn seen(caller: &Caller) -> impl Iterator<Item = (&Arc<Plugin>, &Arc<Version>)> {
-    let plugins: Box<dyn Iterator<Item = _> + Send> = match caller.has_role(Role::Admin) {
-        true => Box::new(caller.snapshot.plugins.values()),
-        false => Box::new(caller.resolver().within_reach()),
-    };
+    let plugins: Box<dyn Iterator<Item = _> + Send> =
+        match caller.has_role(Role::Admin) || caller.limited_token().is_some() {
+            true => Box::new(caller.snapshot.plugins.values()),
+            false => Box::new(caller.resolver().within_reach()),
+        };
     plugins.filter_map(|plugin| Some((plugin, headline(caller, plugin).filter(|version| !version.is_deleted)?)))
 }
 

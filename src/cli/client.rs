@@ -12,9 +12,9 @@ use reqwest::{
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
-use super::{address::Address, credentials};
+use super::{address::Address, credentials, output::Output};
 use crate::{
-    api::Problem,
+    api::{Problem, Removal},
     platform::{
         error::Code,
         paging::{MAX_SIZE, Page},
@@ -94,6 +94,14 @@ impl Client {
 
     pub fn call_with<T: DeserializeOwned>(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<T> {
         self.send(self.request(method, path).json(body))
+    }
+
+    /// Sends a DELETE, and says how it went.
+    pub fn remove(&self, output: Output, path: &[&str], done: &str) -> Result<()> {
+        output.show(&self.call(Method::DELETE, path)?, |text, Removal { removed }| {
+            text.line(if *removed { done } else { "There was none, so nothing changed." });
+        });
+        Ok(())
     }
 
     /// Every page of a list, as one.

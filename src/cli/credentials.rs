@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::{address::Address, client::Client};
 use crate::feed::git_setup;
 
-const NO_ADDRESS: &str = "set PLUGYARD_URL to your workspace's address, such as https://plugins.example.com/acme";
+pub const NO_ADDRESS: &str = "set PLUGYARD_URL to your workspace's address, such as https://plugins.example.com/acme";
 
 /// It has no `Debug`, so that it cannot be printed.
 pub struct Login {
@@ -28,8 +28,7 @@ pub struct Login {
 impl Login {
     /// The workspace that the environment names, or else every saved one.
     pub fn all() -> Result<Vec<Self>> {
-        let address = variable("PLUGYARD_URL").map(|url| url.parse::<Address>().map_err(|_| anyhow!(NO_ADDRESS)));
-        match (address.transpose()?, variable("PLUGYARD_TOKEN")) {
+        match (named_address()?, variable("PLUGYARD_TOKEN")) {
             (Some(address), Some(token)) => Ok(vec![Self { address, token, token_id: None, is_saved: false }]),
             (Some(address), None) => Self::saved_for(&address)
                 .map(|login| vec![login])
@@ -85,6 +84,10 @@ impl Login {
         let token_id = field("token_id").and_then(|(_, id)| id.parse().ok());
         (file_of(&address).ok()? == path).then_some(Self { address, token, token_id, is_saved: true })
     }
+}
+
+pub fn named_address() -> Result<Option<Address>> {
+    variable("PLUGYARD_URL").map(|url| url.parse().map_err(|_| anyhow!(NO_ADDRESS))).transpose()
 }
 
 pub fn variable(name: &str) -> Option<String> {

@@ -10,6 +10,7 @@ mod collections;
 mod credentials;
 mod export;
 mod import;
+mod job;
 mod machine;
 mod managed;
 mod output;
@@ -22,10 +23,13 @@ mod review;
 mod rollout;
 mod serve;
 mod sharing;
+mod sign_on;
 mod time;
 mod tokens;
+mod trust;
 mod upkeep;
 mod usage;
+mod webhooks;
 mod welcome;
 mod workspace;
 
@@ -38,6 +42,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::{credentials::Login, output::Output};
+use crate::access::model::Scope;
 
 /// A self-hosted registry for Codex and Claude Code plugins
 #[derive(Parser)]
@@ -99,6 +104,18 @@ enum Command {
     /// Tokens
     #[command(subcommand)]
     Token(tokens::Command),
+    /// The CI jobs that may publish a plugin, or install as a service account, with no secret
+    #[command(subcommand)]
+    Trust(trust::Command),
+    /// Single sign-on with OpenID Connect
+    #[command(subcommand)]
+    Sso(sign_on::SsoCommand),
+    /// The token with which a directory keeps members and groups
+    #[command(subcommand)]
+    Scim(sign_on::ScimCommand),
+    /// Tell other programs of changes
+    #[command(subcommand)]
+    Webhook(webhooks::Command),
     #[command(flatten)]
     Workspace(workspace::Command),
     /// Print the script that completes commands in a shell
@@ -116,16 +133,17 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, output: Output) -> Result<ExitCode> {
     let client = || Login::only(Login::all()?)?.client();
+    let publisher = || Login::only(job::logins(Scope::Publish)?)?.client();
     match command {
         Command::Check(check) => return check.run(output),
         Command::Machine(command) => return command.run(output),
-        Command::Import(import) => return import.run(&client()?, output),
+        Command::Import(import) => return import.run(&publisher()?, output),
         Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(serve.run()),
         Command::Admin(admin) => return tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
         Command::Ready(probe) => probe.run(),
         Command::Completions { shell } => print_completions(shell),
-        Command::Export(export) => export.run(&Login::only(Login::all()?)?, output),
-        Command::Publish(publish) => publish.run(&client()?, output),
+        Command::Export(export) => export.run(&Login::only(job::logins(Scope::Install)?)?, output),
+        Command::Publish(publish) => publish.run(&publisher()?, output),
         Command::Plugins(command) => command.run(&client()?, output),
         Command::Diff(command) => command.run(&client()?, output),
         Command::Sharing(command) => command.run(&client()?, output),
@@ -136,7 +154,11 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::ManagedSettings(export) => export.run(&client()?, output),
         Command::Member(command) => command.run(&client()?, output),
         Command::Group(command) => command.run(&client()?, output),
-        Command::Token(command) => command.run(&client()?, output),
+        Command::Token(command) => command.run(client, output),
+        Command::Trust(command) => command.run(&client()?, output),
+        Command::Sso(command) => command.run(&client()?, output),
+        Command::Scim(command) => command.run(&client()?, output),
+        Command::Webhook(command) => command.run(&client()?, output),
         Command::Workspace(command) => command.run(&client()?, output),
     }
     .map(|()| ExitCode::SUCCESS)

@@ -92,5 +92,8 @@ fn details(text: &mut Text, version: &VersionView) {
     if let Some(origin) = &version.origin {
         text.line(format!("Origin: {origin} {}", version.origin_commit.as_deref().unwrap_or("")));
     }
+    for (label, value) in version.provenance.iter().flat_map(|job| job.facts()) {
+        text.line(format!("{label}: {value}"));
+    }
     text.line(format!("SHA-256: {}", version.sha256));
 }

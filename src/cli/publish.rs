@@ -127,9 +127,9 @@ impl Sharing {
     pub fn check(&self, client: &Client) -> Result<()> {
         for (kind, name) in self.audiences.iter().filter_map(|audience| audience.split_once(':')) {
             let found = client.call::<serde_json::Value>(Method::GET, &[&format!("{kind}s"), name]);
-            // A guest may share a plugin that they maintain, but cannot look anyone up.
+            // A guest or a limited token may share a plugin that they maintain, but cannot look anyone up.
             if let Err(error) = found
-                && error.downcast_ref::<Problem>().is_none_or(|problem| problem.code != "forbidden")
+                && error.downcast_ref::<Problem>().is_none_or(|problem| problem.status != 403)
             {
                 return Err(error);
             }

@@ -21,12 +21,14 @@ use crate::{
     platform::{
         database::{Database, Purpose},
         handouts::Handouts,
+        issuers::Issuers,
         listener,
         location::Location,
+        outbound::{Outbound, Targets},
         public_url::PublicUrl,
         telemetry::{self, LogFormat},
     },
-    web,
+    web, webhooks,
 };
 
 pub const UNCHOSEN_WORKSPACE: &str = "team";
@@ -58,6 +60,8 @@ pub struct Serve {
     client_timeout: u64,
     #[command(flatten)]
     handouts: Handouts,
+    #[command(flatten)]
+    targets: Targets,
     #[command(flatten)]
     rates: RateOptions,
     #[command(flatten)]
@@ -98,7 +102,10 @@ impl Serve {
         if self.public_url.is_none() && address.ip().is_unspecified() {
             tracing::warn!("feeds link to 127.0.0.1; set --public-url to the address that other machines use");
         }
+        let outbound = Arc::new(Outbound::new(&self.targets));
         let registry = Arc::new(Registry {
+            issuers: Issuers::new(outbound.clone()),
+            outbound,
             snapshots: Snapshots::new(db.clone()),
             db: db.clone(),
             storage,
@@ -129,6 +136,7 @@ async fn answer(listener: TcpListener, app: App, patience: Duration, stopping: C
         served = server => served?,
         () = out_of_time => tracing::warn!("cutting off the requests that are still under way"),
         () = upkeep::run(&app) => {}
+        () = webhooks::delivery::run(app.registry.clone()) => {}
     }
     upkeep::write_what_is_pending(&app).await;
     Ok(())

@@ -6,6 +6,7 @@ use reqwest::Method;
 
 use super::{
     client::Client,
+    job,
     output::{Output, Text, aside},
     time,
 };
@@ -35,14 +36,23 @@ pub enum Command {
         name: String,
         #[command(flatten)]
         owner: Owner,
-        #[arg(long, default_value = "install")]
-        scope: Scope,
+        /// [default: install, or publish with --plugin]
+        #[arg(long)]
+        scope: Option<Scope>,
+        /// Limit it to publishing this plugin; can be repeated
+        #[arg(long = "plugin", value_name = "PLUGIN")]
+        plugins: Option<Vec<String>>,
         /// As 30d, 12h or 2030-01-31 [default: never for install, else 90d; never later than your own token]
         #[arg(long, value_name = "WHEN", value_parser = time::parse)]
         expires: Option<DateTime<Utc>>,
         /// Print a shell script that gives the token to git, through which both clients sign in
         #[arg(long)]
         git_setup: bool,
+    },
+    /// In a trusted CI job: print a short-lived token, for several commands to use
+    Exchange {
+        #[arg(long, default_value = "publish")]
+        scope: Scope,
     },
     /// List tokens
     List(Owner),
@@ -55,12 +65,14 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+    pub fn run(self, client: impl Fn() -> Result<Client>, output: Output) -> Result<()> {
         match self {
-            Self::Create { name, owner, scope, expires, git_setup } => {
+            Self::Exchange { scope } => output.show(&job::exchange(scope)?, |text, created| text.line(&created.token)),
+            Self::Create { name, owner, scope, plugins, expires, git_setup } => {
+                let client = client()?;
                 ensure!(!(git_setup && output.json), "choose either --git-setup or --json");
                 let workspace: WorkspaceView = client.call(Method::GET, &[])?;
-                let new = NewToken { name, scope: Some(scope), expires_at: expires };
+                let new = NewToken { name, scope, expires_at: expires, plugins };
                 let created: CreatedToken =
                     client.call_with(Method::POST, &["members", &owner.member, "tokens"], &new)?;
                 let url = workspace.feed_url.trim_end_matches(".git");
@@ -72,12 +84,12 @@ impl Command {
                 });
             }
             Self::List(owner) => {
-                output.show(&client.list(&["members", &owner.member, "tokens"], &[])?, |text, page| {
+                output.show(&client()?.list(&["members", &owner.member, "tokens"], &[])?, |text, page| {
                     table(text, &page.items)
                 });
             }
             Self::Revoke { id, owner } => {
-                let removal = client.call(Method::DELETE, &["members", &owner.member, "tokens", &id.to_string()])?;
+                let removal = client()?.call(Method::DELETE, &["members", &owner.member, "tokens", &id.to_string()])?;
                 output.show(&removal, |text, Removal { removed }| {
                     text.line(format!("Token {id} {}.", if *removed { "is revoked" } else { "was revoked already" }));
                 });
@@ -95,7 +107,8 @@ fn table(text: &mut Text, tokens: &[TokenView]) {
         [
             token.id.to_string(),
             token.name.clone(),
-            wire_name(token.scope),
+            wire_name(token.scope)
+                + &token.plugins.as_ref().map(|names| format!(": {}", names.join(", "))).unwrap_or_default(),
             time::show(token.created_at),
             used,
             synced,

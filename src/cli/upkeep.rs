@@ -7,7 +7,7 @@ use tokio::time::{interval, timeout};
 use crate::{
     api::App,
     catalog::{loose, staging},
-    identity,
+    identity, webhooks,
 };
 
 const WRITE_EVERY: Duration = Duration::from_secs(30);
@@ -18,17 +18,18 @@ pub async fn run(app: &App) {
     let (mut writing, mut tidying) = (interval(WRITE_EVERY), interval(TIDY_EVERY));
     loop {
         tokio::select! {
-                    _ = writing.tick() => {
-                        write_what_is_pending(app).await;
-                        app.rates.forget_the_idle();
-                    }
-                    _ = tidying.tick() => {
-                        let _ = app.feeds.prune_recipes().await;
-                        let _ = identity::forget_expired(&app.registry.db).await;
-                        let _ = loose::collect(&app.registry.db, &app.registry.storage).await;
+                            _ = writing.tick() => {
+                                write_what_is_pending(app).await;
+                                app.rates.forget_the_idle();
+                            }
+                            _ = tidying.tick() => {
+                                let _ = app.feeds.prune_recipes().await;
+                                let _ = identity::forget_expired(&app.registry.db).await;
+                                let _ = loose::collect(&app.registry.db, &app.registry.storage).await;
+                let _ = webhooks::delivery::forget_old(&app.registry.db).await;
         let _ = staging::discard_expired(&app.registry).await;
-                    }
-                }
+                            }
+                        }
     }
 }
 

@@ -46,6 +46,10 @@ impl Heads {
 
 impl Feeds {
     pub async fn current(&self, standing: &Standing) -> Result<Feed> {
+        if let Standing::Active(caller) = standing {
+            // A feed is the member's whole view.
+            caller.needs_no_limit()?;
+        }
         if let Some(token) = standing.token() {
             self.registry.snapshots.token_use.note_sync(token.id);
         }

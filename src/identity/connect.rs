@@ -45,5 +45,5 @@ pub async fn redeem(snapshots: &Snapshots, workspace: &str, secret: &str) -> Res
     if !codes::use_up(change.db(), secret).await? {
         return Err(spent());
     }
-    tokens::create_in(change, &keeper, NewToken { name, scope: None, expires_at: None }).await
+    tokens::create_in(change, &keeper, NewToken { name, ..NewToken::default() }).await
 }

@@ -148,8 +148,12 @@ pub async fn finish(snapshots: &Snapshots, workspace: &str, claim: Claim) -> Res
     {
         return Err(ended());
     }
-    tokens::create_in(change, &keeper, NewToken { name: login.token_name, scope: Some(login.scope), expires_at: None })
-        .await
+    tokens::create_in(
+        change,
+        &keeper,
+        NewToken { name: login.token_name, scope: Some(login.scope), ..NewToken::default() },
+    )
+    .await
 }
 
 fn no_such_code() -> Error {

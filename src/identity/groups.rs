@@ -10,7 +10,7 @@ use super::names::GroupName;
 use crate::{
     access::{
         Caller, Change, Event, Snapshot, Snapshots,
-        model::{Audience, GroupId, Member},
+        model::{Audience, GroupId, Manager, Member},
         not_found,
     },
     platform::error::{Code, Result},
@@ -21,6 +21,8 @@ pub struct GroupView {
     pub id: i64,
     pub name: String,
     pub members: Vec<String>,
+    /// If so, it cannot be changed by hand.
+    pub managed_by: Option<Manager>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -34,12 +36,25 @@ impl GroupView {
         let members = snapshot.members.values().filter(|member| member.groups.contains(&id));
         let mut members: Vec<String> = members.map(|member| member.email.clone()).collect();
         members.sort();
-        Self { id: id.0, name: snapshot.groups[&id].clone(), members }
+        Self {
+            id: id.0,
+            name: snapshot.groups[&id].clone(),
+            members,
+            managed_by: snapshot.managed_groups.get(&id).copied(),
+        }
     }
 }
 
 pub fn find(snapshot: &Snapshot, name: &str) -> Result<GroupId> {
     snapshot.group_named(name).ok_or_else(|| not_found(format_args!("group {name:?}")))
+}
+
+pub(super) fn find_editable(snapshot: &Snapshot, name: &str) -> Result<GroupId> {
+    let id = find(snapshot, name)?;
+    Code::ManagedGroup.unless(!snapshot.managed_groups.contains_key(&id), || {
+        format!("Your directory manages the group {}. Change it there.", snapshot.groups[&id])
+    })?;
+    Ok(id)
 }
 
 pub fn list(caller: &Caller) -> Result<Vec<GroupView>> {
@@ -60,36 +75,80 @@ pub async fn create(snapshots: &Snapshots, caller: &Caller, name: &str) -> Resul
     if let Some(id) = snapshot.group_named(name.as_str()) {
         return Ok(GroupView::of(&snapshot, id));
     }
+    let mut events = Vec::new();
+    let GroupId(id) = insert(&mut change, &name, None, &mut events).await?;
+    change.commit_all(events).await?;
+    Ok(GroupView { id, name: name.to_string(), members: Vec::new(), managed_by: None })
+}
+
+pub(super) async fn insert(
+    change: &mut Change<'_>,
+    name: &GroupName,
+    manager: Option<Manager>,
+    events: &mut Vec<Event>,
+) -> Result<GroupId> {
     let id = sqlx::query_scalar!(
-        "insert into groups (workspace_id, name) values ($1, $2) returning id",
-        snapshot.workspace.id.0,
-        name.as_str()
-    )
-    .fetch_one(change.db())
-    .await?;
-    change.commit("group.create", &format!("group:{name}"), json!({})).await?;
-    Ok(GroupView { id, name: name.to_string(), members: Vec::new() })
+        "insert into groups (workspace_id, name, managed_by) values ($1, $2, $3) returning id",
+        change.snapshot().workspace.id.0,
+        name.as_str(),
+        manager as Option<Manager>
+    );
+    events.push(Event::new("group.create", &format!("group:{name}"), json!({ "managed_by": manager })));
+    Ok(GroupId(id.fetch_one(change.db()).await?))
+}
+
+/// `None` gives it back to the admins.
+pub(super) async fn write_manager(
+    change: &mut Change<'_>,
+    id: GroupId,
+    manager: Option<Manager>,
+) -> Result<Option<Event>> {
+    let snapshot = change.snapshot();
+    if snapshot.managed_groups.get(&id).copied() == manager {
+        return Ok(None);
+    }
+    sqlx::query!("update groups set managed_by = $2, scim = null where id = $1", id.0, manager as Option<Manager>)
+        .execute(change.db())
+        .await?;
+    Ok(Some(Event::new("group.manage", &snapshot.audience_name(Audience::Group(id)), json!({ "managed_by": manager }))))
 }
 
 pub async fn rename(snapshots: &Snapshots, caller: &Caller, name: &str, update: GroupUpdate) -> Result<GroupView> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
     let snapshot = change.snapshot();
-    let (id, new_name) = (find(&snapshot, name)?, update.name.parse::<GroupName>()?);
-    let is_free = snapshot.group_named(new_name.as_str()).is_none_or(|holder| holder == id);
-    Code::AlreadyExists.unless(is_free, || format!("There is a group {new_name} already."))?;
-    if snapshot.groups[&id] != new_name.as_str() {
-        sqlx::query!("update groups set name = $2 where id = $1", id.0, new_name.as_str()).execute(change.db()).await?;
-        let details = json!({ "before": { "name": snapshot.groups[&id] } });
-        change.commit("group.rename", &format!("group:{new_name}"), details).await?;
-    }
+    let (id, new_name) = (find_editable(&snapshot, name)?, update.name.parse::<GroupName>()?);
+    let event = write_name(&mut change, id, &new_name).await?;
+    change.commit_all(event.into_iter().collect()).await?;
     Ok(GroupView { name: new_name.to_string(), ..GroupView::of(&snapshot, id) })
+}
+
+pub(super) async fn write_name(change: &mut Change<'_>, id: GroupId, name: &GroupName) -> Result<Option<Event>> {
+    let snapshot = change.snapshot();
+    let is_free = snapshot.group_named(name.as_str()).is_none_or(|holder| holder == id);
+    Code::AlreadyExists.unless(is_free, || format!("There is a group {name} already."))?;
+    if snapshot.groups[&id] == name.as_str() {
+        return Ok(None);
+    }
+    sqlx::query!("update groups set name = $2 where id = $1", id.0, name.as_str()).execute(change.db()).await?;
+    Ok(Some(Event::new(
+        "group.rename",
+        &format!("group:{name}"),
+        json!({ "before": { "name": snapshot.groups[&id] } }),
+    )))
 }
 
 /// Its grants, and its place among maintainers, go with it. Returns whether there was such a group.
 pub async fn delete(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<bool> {
-    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
     let snapshot = change.snapshot();
-    let Some(id) = snapshot.group_named(name) else { return Ok(false) };
+    if snapshot.group_named(name).is_none() {
+        return Ok(false);
+    }
+    delete_in(change, find_editable(&snapshot, name)?).await.map(|()| true)
+}
+
+pub(super) async fn delete_in(mut change: Change<'_>, id: GroupId) -> Result<()> {
+    let snapshot = change.snapshot();
     sqlx::query!("delete from groups where id = $1", id.0).execute(change.db()).await?;
     let (group, plugins) = (Audience::Group(id), || snapshot.plugins.values());
     let details = json!({
@@ -97,8 +156,7 @@ pub async fn delete(snapshots: &Snapshots, caller: &Caller, name: &str) -> Resul
         "was_granted": plugins().filter(|p| p.grant_to(group).is_some()).map(|p| &p.name).collect::<Vec<_>>(),
         "maintained": plugins().filter(|p| p.maintainers.contains(&group)).map(|p| &p.name).collect::<Vec<_>>(),
     });
-    change.commit("group.delete", &snapshot.audience_name(group), details).await?;
-    Ok(true)
+    change.commit("group.delete", &snapshot.audience_name(group), details).await
 }
 
 /// Returns whether that changed anything.
@@ -110,7 +168,7 @@ pub async fn set_membership(
     belongs: bool,
 ) -> Result<bool> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
-    let (group, member) = (find(&change.snapshot(), name)?, change.caller.named_member(email)?.clone());
+    let (group, member) = (find_editable(&change.snapshot(), name)?, change.caller.named_member(email)?.clone());
     let Some(event) = write_membership(&mut change, group, &member, belongs).await? else { return Ok(false) };
     change.commit_all(vec![event]).await?;
     Ok(true)
@@ -119,7 +177,7 @@ pub async fn set_membership(
 /// Adds all of them, or none. Returns how many were not in the group yet.
 pub async fn add_members(snapshots: &Snapshots, caller: &Caller, name: &str, emails: &[&str]) -> Result<usize> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
-    let group = find(&change.snapshot(), name)?;
+    let group = find_editable(&change.snapshot(), name)?;
     let named = emails.iter().map(|email| change.caller.named_member(email).map(|member| (member.id, member.clone())));
     let mut events = Vec::new();
     for member in named.collect::<Result<BTreeMap<_, _>>>()?.into_values() {
@@ -136,6 +194,17 @@ pub(super) async fn write_membership(
     member: &Member,
     belongs: bool,
 ) -> Result<Option<Event>> {
+    let snapshot = change.snapshot();
+    write_named_membership(change, (group, &snapshot.groups[&group]), member, belongs).await
+}
+
+/// Also for a group that this change has made.
+pub(super) async fn write_named_membership(
+    change: &mut Change<'_>,
+    (group, name): (GroupId, &str),
+    member: &Member,
+    belongs: bool,
+) -> Result<Option<Event>> {
     if member.groups.contains(&group) == belongs {
         return Ok(None);
     }
@@ -149,6 +218,5 @@ pub(super) async fn write_membership(
         ("group.remove_member", query)
     };
     query.execute(change.db()).await?;
-    let subject = change.snapshot().audience_name(Audience::Group(group));
-    Ok(Some(Event::new(action, &subject, json!({ "member": member.email }))))
+    Ok(Some(Event::new(action, &format!("group:{name}"), json!({ "member": member.email }))))
 }

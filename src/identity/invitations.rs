@@ -15,6 +15,7 @@ use super::{
     names::Email,
     passwords::Hash,
     sessions::{self, SessionSecret},
+    sign_on,
 };
 use crate::{
     access::{
@@ -54,7 +55,7 @@ pub struct Invited {
     pub with_another_role: Vec<String>,
 }
 
-/// For the operator. It works until some admin has a password.
+/// For the operator. It works until some admin has signed in.
 pub async fn first_admin_link(db: &PgPool, url: &PublicUrl, operator: &Caller) -> Result<Link> {
     let mut transaction = db.begin().await?;
     let link = issue(&mut transaction, url, operator, None, RESET_LIFE).await?;
@@ -69,6 +70,10 @@ pub async fn link_for(snapshots: &Snapshots, url: &PublicUrl, caller: &Caller, e
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
     let member = change.caller.named_member(email)?.clone();
     check_may_sign_in(&member)?;
+    // The operator's link is the way back in when the identity provider is down.
+    if !caller.is_operator() {
+        sign_on::check_allows_passwords(change.db(), &caller.snapshot).await?;
+    }
     let (action, life) = match has_password(change.db(), &member).await? {
         true => ("member.reset_link", RESET_LIFE),
         false => ("member.invite", INVITATION_LIFE),
@@ -89,8 +94,9 @@ pub async fn invite(
 ) -> Result<Invited> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
     let snapshot = change.snapshot();
-    let group = group.map(|name| groups::find(&snapshot, name)).transpose()?;
+    let group = group.map(|name| groups::find_editable(&snapshot, name)).transpose()?;
     let (mut invited, mut events) = (Invited::default(), Vec::new());
+    let allows_passwords = sign_on::ways_in(change.db(), &snapshot).await?.passwords;
     for email in addresses(pasted)? {
         let member = match snapshot.member_named(email.as_str()) {
             Some(member) => Member::clone(member),
@@ -101,7 +107,7 @@ pub async fn invite(
         if let Some(group) = group {
             events.extend(groups::write_membership(&mut change, group, &member, true).await?);
         }
-        if has_password(change.db(), &member).await? {
+        if !allows_passwords || has_password(change.db(), &member).await? {
             invited.present.push(member.email);
             continue;
         }
@@ -176,7 +182,7 @@ async fn make_first_admin(
 
 pub async fn an_admin_can_sign_in(db: impl sqlx::PgExecutor<'_>, caller: &Caller) -> Result<bool> {
     let found = sqlx::query!(
-        "select from members where workspace_id = $1 and role = 'admin' and password_hash is not null limit 1",
+        "select from members where workspace_id = $1 and role = 'admin' and signed_in_at is not null limit 1",
         caller.snapshot.workspace.id.0
     );
     Ok(found.fetch_optional(db).await?.is_some())

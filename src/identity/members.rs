@@ -112,16 +112,27 @@ pub async fn last_sign_ins(db: &PgPool, _: &Admin, members: &[i64]) -> Result<Ha
 
 pub async fn update(snapshots: &Snapshots, caller: &Caller, email: &str, update: MemberUpdate) -> Result<MemberView> {
     let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let (snapshot, before, mut events) = (change.snapshot(), change.caller.named_member(email)?.clone(), Vec::new());
+    let after = write_update(&mut change, &before, update, &mut events).await?;
+    change.commit_all(events).await?;
+    Ok(MemberView::of(&snapshot, &after))
+}
+
+pub(super) async fn write_update(
+    change: &mut Change<'_>,
+    before: &Member,
+    update: MemberUpdate,
+    events: &mut Vec<Event>,
+) -> Result<Member> {
     let snapshot = change.snapshot();
-    let before = change.caller.named_member(email)?.clone();
-    let mut after = Member { role: update.role.unwrap_or(before.role), ..Member::clone(&before) };
+    let mut after = Member { role: update.role.unwrap_or(before.role), ..before.clone() };
     if let Some(active) = update.active.filter(|&active| active != before.is_active()) {
         after.deactivated_revision = (!active).then_some(change.revision());
     }
     if let Some(email) = update.email.filter(|email| email.trim().to_lowercase() != before.email) {
         after.email = unused(&snapshot, &email)?;
     }
-    check_update(&snapshot, &before, &after)?;
+    check_update(&snapshot, before, &after)?;
 
     if after != *before {
         sqlx::query!(
@@ -146,9 +157,9 @@ pub async fn update(snapshots: &Snapshots, caller: &Caller, email: &str, update:
             _ => "member.update",
         };
         let details = json!({ "role": after.role, "before": { "email": before.email, "role": before.role } });
-        change.commit(action, &format!("member:{}", after.email), details).await?;
+        events.push(Event::about(&after, action, details));
     }
-    Ok(MemberView::of(&snapshot, &after))
+    Ok(after)
 }
 
 fn check_update(snapshot: &Snapshot, before: &Member, after: &Member) -> Result<()> {

@@ -100,6 +100,15 @@ impl FromStr for GroupName {
     }
 }
 
+impl GroupName {
+    /// For a directory's names, which keep to no rule of ours.
+    pub fn nearest_to(raw: &str) -> Result<Self> {
+        let allowed = |c: char| if c.is_alphanumeric() || "._-& ".contains(c) { c } else { '-' };
+        let name: String = raw.trim_matches(|c: char| !c.is_alphanumeric()).chars().map(allowed).take(64).collect();
+        raw.parse().or_else(|_| name.parse()).or_else(|_| format!("{name} group").parse())
+    }
+}
+
 macro_rules! texts {
     ($($name:ident),*) => {$(
         impl $name {

@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{
     codes,
     sessions::{self, SessionSecret},
+    sign_on,
 };
 use crate::{
     access::{Caller, Credential, Event, Snapshot, model::MemberId, token_hash},
@@ -76,6 +77,15 @@ pub async fn sign_in(db: &PgPool, visitor: &Caller, email: &str, password: &str)
     Ok(session)
 }
 
+/// Whether the caller can sign in with one.
+pub async fn is_set(db: &PgPool, caller: &Caller) -> Result<bool> {
+    let found = sqlx::query!(
+        "select from members where id = $1 and password_hash is not null",
+        caller.member().map(|member| member.id.0)
+    );
+    Ok(found.fetch_optional(db).await?.is_some() && sign_on::ways_in(db, &caller.snapshot).await?.passwords)
+}
+
 /// Ends every session of the caller, and starts a new one.
 pub async fn change(db: &PgPool, caller: &Caller, current: &str, new: &str) -> Result<SessionSecret> {
     let member = caller.member().ok_or_else(Credential::missing)?;
@@ -93,6 +103,7 @@ pub async fn change(db: &PgPool, caller: &Caller, current: &str, new: &str) -> R
 
 /// An unknown address takes as long, and is throttled alike, so that neither tells who is a member.
 async fn verify(db: &PgPool, snapshot: &Snapshot, email: &str, password: &str) -> Result<Option<(MemberId, Hash)>> {
+    sign_on::check_allows_passwords(db, snapshot).await?;
     count_attempt(db, snapshot, email).await?;
     let member = snapshot.member_named(email).map(|member| member.id);
     let stored = sqlx::query_scalar!("select password_hash from members where id = $1", member.map(|id| id.0));

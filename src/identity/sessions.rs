@@ -46,6 +46,15 @@ pub(super) async fn start(db: &mut PgConnection, member: MemberId) -> Result<Ses
     Ok(SessionSecret(secret))
 }
 
+/// It outlasts switching passwords off.
+pub(super) async fn start_from_provider(db: &mut PgConnection, member: MemberId) -> Result<SessionSecret> {
+    let secret = start(db, member).await?;
+    sqlx::query!("update sessions set is_from_provider = true where sha256 = $1", token_hash(&secret.0))
+        .execute(db)
+        .await?;
+    Ok(secret)
+}
+
 pub(super) async fn end_all(db: &mut PgConnection, member: MemberId) -> Result<()> {
     sqlx::query!("delete from sessions where member_id = $1", member.0).execute(db).await?;
     Ok(())

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::trust::exchange::Provenance;
 use crate::{
     access::{
         Caller, Change, Snapshots,
@@ -14,7 +15,7 @@ use crate::{
         resolver::Resolver,
         token_hash, token_secret,
     },
-    package::report::wire_name,
+    package::{name::PluginName, report::wire_name},
     platform::{
         error::{Code, Result},
         input,
@@ -38,9 +39,11 @@ pub struct TokenView {
     pub used_at: Option<DateTime<Utc>>,
     /// When a client last asked for its feed with it.
     pub synced_at: Option<DateTime<Utc>>,
+    /// If it is limited to some.
+    pub plugins: Option<Vec<String>>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     /// Where it will be used, such as `laptop`.
@@ -49,6 +52,9 @@ pub struct NewToken {
     pub scope: Option<Scope>,
     /// By default never for `install`, and in 90 days otherwise; at the latest when the caller's token does.
     pub expires_at: Option<DateTime<Utc>>,
+    /// Limits a token of scope `publish` to these plugins, which need not exist yet. It then has no feed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugins: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -65,8 +71,8 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result
     snapshots.token_use.write(&snapshots.db).await?;
     let tokens = sqlx::query_as!(
         TokenView,
-        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at
-           from tokens where member_id = $1 order by id"#,
+        r#"select id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at, plugins
+           from tokens where member_id = $1 and (provenance is null or expires_at > now()) order by id"#,
         keeper.owner().id.0
     );
     Ok(tokens.fetch_all(&snapshots.db).await?)
@@ -77,26 +83,48 @@ pub async fn create(snapshots: &Snapshots, caller: &Caller, email: &str, new: Ne
     create_in(change, &keeper, new).await
 }
 
-pub(super) async fn create_in(mut change: Change<'_>, keeper: &TokenKeeper, new: NewToken) -> Result<CreatedToken> {
-    let (owner, scope) = (keeper.owner(), new.scope.unwrap_or(Scope::Install));
-    let name = input::label("name", &new.name, 100)?;
+pub(super) async fn create_in(change: Change<'_>, keeper: &TokenKeeper, new: NewToken) -> Result<CreatedToken> {
+    let usual = if new.plugins.is_some() { Scope::Publish } else { Scope::Install };
+    let (owner, scope) = (keeper.owner(), new.scope.unwrap_or(usual));
     check_may_have(&change.caller, keeper, scope)?;
-    let expires_at = expiry(&change.caller, scope, new.expires_at)?;
-    let token = token_secret()?;
+    if let Some(plugins) = &new.plugins {
+        let is_valid =
+            (1..=100).contains(&plugins.len()) && plugins.iter().all(|name| PluginName::try_from(name.clone()).is_ok());
+        Code::InvalidRequest.unless(is_valid && scope == Scope::Publish, || {
+            "To limit a token, give it the scope publish and the names of 1 to 100 plugins.".into()
+        })?;
+    }
+    let new = NewToken { scope: Some(scope), expires_at: expiry(&change.caller, scope, new.expires_at)?, ..new };
+    issue(change, owner, new, None).await
+}
+
+/// For terms that are checked already.
+pub(super) async fn issue(
+    mut change: Change<'_>,
+    owner: &Member,
+    new: NewToken,
+    job: Option<&Provenance>,
+) -> Result<CreatedToken> {
+    let (token, name) = (token_secret()?, input::label("name", &new.name, 100)?);
     let details = sqlx::query_as!(
         TokenView,
-        r#"insert into tokens (member_id, name, scope, sha256, expires_at) values ($1, $2, $3, $4, $5)
-           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at"#,
+        r#"insert into tokens (member_id, name, scope, sha256, expires_at, plugins, provenance) values ($1, $2, $3, $4, $5, $6, $7)
+           returning id, name, scope as "scope: Scope", created_at, expires_at, revoked_at, used_at, synced_at, plugins"#,
         owner.id.0,
         name,
-        scope as Scope,
+        new.scope as Option<Scope>,
         token_hash(&token),
-        expires_at
+        new.expires_at,
+        new.plugins.as_deref(),
+        job.map(|job| json!(job))
     )
     .fetch_one(change.db())
     .await?;
-    let audited = json!({ "id": details.id, "name": name, "scope": scope, "expires_at": expires_at });
-    change.commit("token.create", &format!("member:{}", owner.email), audited).await?;
+    let audited = json!({
+        "id": details.id, "name": name, "scope": new.scope, "expires_at": new.expires_at, "plugins": new.plugins, "job": job,
+    });
+    let action = if job.is_some() { "token.exchange" } else { "token.create" };
+    change.commit(action, &format!("member:{}", owner.email), audited).await?;
     Ok(CreatedToken { token, member: owner.email.clone(), details })
 }
 

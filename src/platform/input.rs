@@ -1,6 +1,9 @@
 //! Checks on the small values that requests carry.
 
+use std::net::IpAddr;
+
 use chrono::{DateTime, Datelike, SubsecRound, Utc};
+use ipnet::IpNet;
 
 use super::error::{Code, Result};
 
@@ -18,4 +21,10 @@ pub fn expiry(time: DateTime<Utc>, now: DateTime<Utc>) -> Result<DateTime<Utc>> 
         "The expiry must lie in the future. A date counts from its start, in UTC.".into()
     })?;
     Ok(time.trunc_subsecs(6))
+}
+
+/// For a flag.
+pub fn network(raw: &str) -> Result<IpNet, &'static str> {
+    let raw = raw.trim();
+    raw.parse().or_else(|_| raw.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "write 10.0.0.7 or 10.0.0.0/8")
 }

@@ -31,6 +31,12 @@ impl Paging {
         Ok(size)
     }
 
+    /// For a list by id, newest first.
+    pub fn before(&self) -> Result<i64> {
+        let before = self.cursor.as_deref().map_or(Ok(i64::MAX), str::parse);
+        before.map_err(|_| Code::InvalidRequest.because("Set `cursor` to the `next` of the page before."))
+    }
+
     pub fn after(&self) -> &str {
         self.cursor.as_deref().unwrap_or("")
     }

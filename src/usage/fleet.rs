@@ -67,6 +67,7 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, patience: Patience) ->
                   coalesce(case when confirmed_at >= coalesce(fetched_at, confirmed_at) then cardinality(on_disk_ids)
                                 else cardinality(version_ids) end > 0, false) as "has_plugins!"
            from members m left join tokens t on t.member_id = m.id and synced_at is not null
+             and (provenance is null or expires_at > now())
            left join parcels p on p.sha256 = parcel
            where workspace_id = $1 order by synced_at, email"#,
         caller.snapshot.workspace.id.0

@@ -25,12 +25,14 @@ struct Account {
     frame: Frame,
     member: MemberView,
     tokens: TokenList,
+    has_password: bool,
 }
 
 pub async fn page(visit: Visit) -> Result<Response> {
     visit.signed_in()?;
     let (member, tokens) = (members::show(&visit.caller, "me")?, TokenList::of(&visit, "me").await?);
-    show(&Account { frame: Frame::new(&visit, "Account").await?, member, tokens })
+    let has_password = passwords::is_set(visit.db(), &visit.caller).await?;
+    show(&Account { frame: Frame::new(&visit, "Account").await?, member, tokens, has_password })
 }
 
 pub async fn change_password(mut form: Form) -> Result<Response> {

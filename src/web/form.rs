@@ -1,6 +1,6 @@
 //! What a form sent, and what follows it: a notice on the next page, or first a question.
 
-use std::fmt::Display;
+use std::{collections::BTreeMap, fmt::Display};
 
 use askama::Template;
 use axum::{
@@ -57,6 +57,21 @@ impl Fields {
 
     pub fn optional(&self, name: &str) -> Option<&str> {
         Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    /// With commas or spaces between.
+    pub fn words(&self, name: &str) -> Vec<String> {
+        self.text(name).replace(',', " ").split_whitespace().map(Into::into).collect()
+    }
+
+    /// One `NAME=VALUE` on each line. The last `=` parts them, unless `at_first`.
+    pub fn pairs(&self, name: &str, at_first: bool) -> Result<BTreeMap<String, String>> {
+        let pair = |line: &str| {
+            let (name, value) = if at_first { line.split_once('=') } else { line.rsplit_once('=') }?;
+            Some((name.trim().into(), value.trim().into()))
+        };
+        let pairs = self.text(name).lines().filter(|line| !line.trim().is_empty()).map(pair).collect::<Option<_>>();
+        pairs.ok_or_else(|| Code::InvalidRequest.because("Write one NAME=VALUE on each line."))
     }
 
     pub fn is_checked(&self, name: &str) -> bool {
@@ -172,7 +187,10 @@ impl Form {
         let notice = match outcome {
             Ok(text) => Notice { text, ..Notice::default() },
             Err(error) if error.status.is_client_error() => {
-                let typed = self.fields.0.iter().filter(|(name, _)| !name.contains("password") && name != KEY_FIELD);
+                let typed =
+                    self.fields.0.iter().filter(|(name, _)| {
+                        !name.contains("password") && !name.contains("secret") && name != KEY_FIELD
+                    });
                 Notice { text: error.message, is_error: true, typed: typed.cloned().collect() }
             }
             Err(error) => return Err(error),

@@ -22,6 +22,7 @@ mod render;
 mod routes;
 mod sign_in;
 mod tokens;
+mod trust;
 mod visit;
 
 pub use self::routes::add_pages;

@@ -12,7 +12,7 @@ use axum::{
 
 use super::{
     account, admin, assets, audiences, budget, catalog, connect, device, plugin, publish, reference, sign_in, tokens,
-    visit,
+    trust, visit,
 };
 use crate::api::App;
 
@@ -21,6 +21,8 @@ fn pages() -> Router<App> {
     Router::new()
         .route("/{ws}/", get(catalog::page))
         .route("/{ws}/sign-in", get(sign_in::page).post(sign_in::submit))
+        .route("/{ws}/sso", get(sign_in::to_provider))
+        .route("/{ws}/sso/callback", get(sign_in::from_provider))
         .route("/{ws}/sign-out", post(sign_in::sign_out))
         .route("/{ws}/join", get(sign_in::join_page).post(sign_in::join))
         .route("/{ws}/account", get(account::page).post(account::change_password))
@@ -58,6 +60,9 @@ fn pages() -> Router<App> {
         .route("/{ws}/plugins/{name}/unshare", post(plugin::share::take_back))
         .route("/{ws}/plugins/{name}/maintainers", post(plugin::share::add_maintainer))
         .route("/{ws}/plugins/{name}/maintainers/remove", post(plugin::share::remove_maintainer))
+        .route("/{ws}/trust/{holder}", get(trust::page).post(trust::add))
+        .route("/{ws}/trust/{holder}/remove", post(trust::remove))
+        .route("/{ws}/trust/{holder}/require", post(trust::require))
         .route("/{ws}/admin", get(admin::members::list))
         .route("/{ws}/admin/invite", post(admin::members::invite))
         .route("/{ws}/admin/service-accounts", post(admin::members::add_service_account))
@@ -79,6 +84,13 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/machines/settings", get(admin::managed::page))
         .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))
         .route("/{ws}/admin/settings", get(admin::settings::page).post(admin::settings::save))
+        .route("/{ws}/admin/sign-on", get(admin::sign_on::page).post(admin::sign_on::save))
+        .route("/{ws}/admin/sign-on/remove", post(admin::sign_on::remove))
+        .route("/{ws}/admin/sign-on/scim", post(admin::sign_on::connect_directory))
+        .route("/{ws}/admin/sign-on/scim/remove", post(admin::sign_on::disconnect_directory))
+        .route("/{ws}/admin/webhooks", get(admin::webhooks::list).post(admin::webhooks::create))
+        .route("/{ws}/admin/webhooks/{id}", get(admin::webhooks::page).post(admin::webhooks::test))
+        .route("/{ws}/admin/webhooks/{id}/remove", post(admin::webhooks::remove))
         .route("/{ws}/admin/audit", get(admin::audit::page))
         .route("/{ws}/admin/audit.csv", get(admin::audit::export))
 }

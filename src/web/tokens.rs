@@ -46,7 +46,8 @@ struct Created {
 pub async fn create(Path((_, email)): Path<(String, String)>, form: Form) -> Result<Response> {
     let (visit, fields, back) = (&form.visit, &form.fields, back(&form, &email)?);
     let name = fields.text("token_name").into();
-    let new = NewToken { name, scope: fields.choice("scope")?, expires_at: fields.day("token_expires")? };
+    let plugins = fields.optional("token_plugins").map(|_| fields.words("token_plugins"));
+    let new = NewToken { name, scope: fields.choice("scope")?, expires_at: fields.day("token_expires")?, plugins };
     match tokens::create(visit.snapshots(), form.caller(), &email, new).await {
         Ok(created) => {
             let workspace_url = visit.registry().public_url.workspace(visit.workspace());

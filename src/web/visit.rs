@@ -4,9 +4,9 @@
 use askama::Template;
 use axum::{
     extract::{FromRequestParts, Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts},
     middleware::Next,
-    response::{IntoResponse, Redirect, Response},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use cookie::{Cookie, SameSite, time::Duration};
 
@@ -76,7 +76,7 @@ impl Visit {
             if here.starts_with("/join") { snapshots.reread(name).await? } else { snapshots.get(name).await? };
         let snapshot = snapshot.ok_or_else(|| not_found("such workspace"))?;
 
-        let session = match session_secret(&request.headers, name) {
+        let session = match read_cookie(&request.headers, &cookie_name(name)).map(SessionSecret) {
             Some(secret) => Session::find(snapshots, &snapshot, secret).await?,
             None => None,
         };
@@ -115,13 +115,19 @@ impl Visit {
     /// `None` signs the browser out.
     pub fn redirect_with_session(&self, path: &str, secret: Option<SessionSecret>) -> Response {
         let days = if secret.is_some() { sessions::DAYS } else { 0 };
-        let cookie = Cookie::build((cookie_name(self.workspace()), secret.map(|secret| secret.0).unwrap_or_default()))
+        let secret = secret.map(|secret| secret.0).unwrap_or_default();
+        (self.cookie(&cookie_name(self.workspace()), secret, Duration::days(days.into())), self.redirect(path))
+            .into_response()
+    }
+
+    pub fn cookie(&self, name: &str, value: String, life: Duration) -> AppendHeaders<[(HeaderName, String); 1]> {
+        let cookie = Cookie::build((name, value))
             .path(self.base.clone())
-            .max_age(Duration::days(days.into()))
+            .max_age(life)
             .http_only(true)
             .same_site(SameSite::Lax)
             .secure(self.registry().public_url.origin().starts_with("https:"));
-        ([(header::SET_COOKIE, cookie.to_string())], self.redirect(path)).into_response()
+        AppendHeaders([(header::SET_COOKIE, cookie.to_string())])
     }
 
     /// What an anonymous visitor may not see could be there for a member, so it leads to the sign-in page.
@@ -172,9 +178,7 @@ fn cookie_name(workspace: &str) -> String {
     format!("plugyard_{workspace}")
 }
 
-fn session_secret(headers: &HeaderMap, workspace: &str) -> Option<SessionSecret> {
+pub fn read_cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-    let cookie =
-        lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == cookie_name(workspace))?;
-    Some(SessionSecret(cookie.value().into()))
+    Some(lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name)?.value().into())
 }

@@ -5,5 +5,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { files: ["static/*.js"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/browser/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/browser/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::support::{
     Actor, Plugin, Server,
     api::{Answer, send, want},
+    daemon::Daemon,
     server::files_under,
     wait_until,
 };
@@ -52,6 +53,8 @@ mod statuses {
     pub const CHANGES_COMMON: &str =   "401 401 404 404 403 403 403 200 403 200 200 403 403 403";
     pub const CHANGES_HIDDEN: &str =   "401 401 404 404 404 404 403 200 403 200 200 403 403 403";
     pub const ADMIN_ON_COMMON: &str =  "401 401 404 404 403 403 403 403 403 403 200 403 403 403";
+    pub const ADMIN_EMPTY: &str =      "401 401 404 403 403 403 403 403 403 403 204 403 403 403";
+    pub const NEW_JOB: &str =          "401 401 404 404 403 403 403 201 403 201 201 403 403 403";
     pub const NEW_PLUGIN: &str =       "401 401 404 403 403 201 403 403 403 201 201 403 403 403";
     pub const NEW_VERSION: &str =      "401 401 404 403 403 403 403 201 403 201 201 403 403 403";
 }
@@ -172,12 +175,40 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("PUT ~/collections/{collection}/grants/{audience}", "", "", ADMIN),
     ("DELETE ~/collections/{collection}/grants/{audience}", "", "", ADMIN),
     ("DELETE ~/collections/{collection}", "", "", ADMIN),
+    ("GET ~/sso", "", "", ADMIN),
+    ("PUT ~/sso", "", r#"{"issuer": "PEER", "client_id": "a"}"#, ADMIN),
+    ("DELETE ~/sso", "", "", ADMIN),
+    ("DELETE ~/members/{email}/identity", "", "", ADMIN),
+    ("GET ~/scim", "", "", ADMIN),
+    ("POST ~/scim", "", "", ADMIN_CREATES),
+    ("DELETE ~/scim", "", "", ADMIN),
+    ("GET /scim/v2/{ws}/{endpoint}", "", "", ADMIN),
+    ("POST /scim/v2/{ws}/{endpoint}", "", r#"{"displayName": "Staff"}"#, ADMIN_CREATES),
+    ("GET /scim/v2/{ws}/{endpoint}/{resource}", "2", "", ADMIN),
+    ("POST /scim/v2/{ws}/{endpoint}/{resource}", ".search", "", ADMIN),
+    ("PUT /scim/v2/{ws}/{endpoint}/{resource}", "2", r#"{"displayName": "Team"}"#, ADMIN),
+    ("PATCH /scim/v2/{ws}/{endpoint}/{resource}", "2", r#"{"Operations": [{"op": "remove", "path": "members"}]}"#, ADMIN_EMPTY),
+    ("DELETE /scim/v2/{ws}/{endpoint}/{resource}", "2", "", ADMIN_EMPTY),
+    ("GET ~/trust/{holder}", "common", "", MANAGES_COMMON),
+    ("GET ~/trust/{holder}", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/trust/{holder}", "member:member", "", ADMIN),
+    ("POST ~/trust/{holder}", "common", JOB, NEW_JOB),
+    ("POST ~/trust/{holder}", "member:member", JOB, ADMIN_CREATES),
+    ("PATCH ~/trust/{holder}", HIDDEN, r#"{"required": false}"#, CHANGES_HIDDEN),
+    ("DELETE ~/trust/{holder}/{id}", "common", "", CHANGES_COMMON),
+    ("POST ~/exchange", "", r#"{"identity_token": "wrong"}"#, NOBODY),
+    ("POST ~/webhooks", "", r#"{"url": "PEER", "events": ["approval"]}"#, ADMIN_CREATES),
+    ("GET ~/webhooks", "", "", ADMIN),
+    ("POST ~/webhooks/{id}/test", "", "", ADMIN),
+    ("GET ~/webhooks/{id}/deliveries", "", "", ADMIN),
+    ("DELETE ~/webhooks/{id}", "", "", ADMIN),
     ("POST ~/plugins", "fresh-#", "archive", NEW_PLUGIN),
     ("POST ~/plugins", "common", "archive", NEW_VERSION),
     ("DELETE ~/groups/{group}", "", "", ADMIN),
 ];
 
 const REASON: &str = r#"{"reason": "Why"}"#;
+const JOB: &str = r#"{"issuer": "PEER", "claims": {"sub": "job"}}"#;
 const HIDDEN: &str = "skunkworks";
 
 struct World {
@@ -186,11 +217,12 @@ struct World {
     /// Of the hidden plugin.
     commit: String,
     bystander_token: i64,
+    provider: Daemon,
 }
 
 impl World {
     fn new() -> Self {
-        let server = Server::start();
+        let server = Server::start_calling_loopback();
         let admin = &server.admin;
         let narrowed = |actor: &Actor, scope| actor.token_for("me", json!({ "name": "narrow", "scope": scope }));
         let end = Utc::now() + TimeDelta::seconds(3);
@@ -227,7 +259,13 @@ impl World {
         let commit =
             admin.get(&format!("/plugins/{HIDDEN}/versions/7.7.7")).ok()["git_commit"].as_str().unwrap().into();
         let bystander_token = bystander.get("/members/me/tokens").ok()["items"][0]["id"].as_i64().unwrap();
-        Self { server, callers, commit, bystander_token }
+        Self {
+            server,
+            callers,
+            commit,
+            bystander_token,
+            provider: Daemon::of_script("provider.js", json!({ "redirectUri": "http://127.0.0.1/" })),
+        }
     }
 
     fn ask(&self, caller: &Actor, route: &str, subject: &str, body: &str, fresh: usize) -> Answer {
@@ -238,6 +276,10 @@ impl World {
             ("{ws}", "acme"),
             ("{name}", &subject),
             ("{email}", if subject == "me" { "me" } else { "bystander@example.com" }),
+            ("{holder}", &subject),
+            ("{endpoint}", "Groups"),
+            ("{resource}", &subject),
+            ("webhooks/{id}", "webhooks/1"),
             ("{id}", &self.bystander_token.to_string()),
             ("{group}", "crew"),
             ("{collection}", "basics"),
@@ -254,7 +296,7 @@ impl World {
         let body = match body {
             "want" => want(&self.commit).into(),
             "archive" => Plugin::new(&subject, &format!("8.0.{fresh}")).tar_gz(),
-            json => json.replace('#', &fresh.to_string()).into(),
+            json => json.replace('#', &fresh.to_string()).replace("PEER", &self.provider.origin()).into(),
         };
         send(caller.request(method.parse().unwrap(), &path).body(body))
     }

@@ -63,7 +63,10 @@ fn a_restore_takes_only_a_whole_backup_and_an_empty_installation() {
     let file = folder.path().join("backup.tar").display().to_string();
     server.installation.operate(&["backup", &file]).ok();
     assert_contains(server.installation.operate(&["backup", &file]).failure(), "name a new file");
-    run(std::process::Command::new("sh").args(["-c", "tar -xf backup.tar && sha256sum -c SHA256SUMS"]).current_dir(&folder)).ok();
+    run(std::process::Command::new("sh")
+        .args(["-c", "tar -xf backup.tar && sha256sum -c SHA256SUMS"])
+        .current_dir(&folder))
+    .ok();
     server.stop(Signal::SIGTERM);
     assert_contains(server.installation.operate(&["restore", &file]).failure(), "is in use");
 
@@ -84,7 +87,10 @@ fn a_restore_takes_only_a_whole_backup_and_an_empty_installation() {
     fs::write(&file, whole).unwrap();
     empty.operate(&["restore", &file]).ok();
     let restored = empty.serve("127.0.0.1:0", &[], &server.admin.token);
-    assert_eq!(Home::of(&restored.admin).clone(&restored.feed_url()).read("plugins/notes/README.md"), b"Tabs\tand \\. stay");
+    assert_eq!(
+        Home::of(&restored.admin).clone(&restored.feed_url()).read("plugins/notes/README.md"),
+        b"Tabs\tand \\. stay"
+    );
     assert_eq!(restored.admin.get("/audit?limit=1").ok()["items"][0]["action"], "workspace.restore");
 }
 
@@ -94,12 +100,19 @@ fn nothing_is_collected_under_a_backup() {
     server.admin.publish(&Plugin::new("large", "1.0.0").file("noise", noise(1, 2 << 20)));
     server.admin.publish(&Plugin::new("doomed", "1.0.0"));
     // It stalls on a full pipe, after it has taken its list of objects.
-    let mut backup = plugyard().args(["admin", "backup", "-", "--data-dir"]).arg(server.data_dir()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut backup = plugyard()
+        .args(["admin", "backup", "-", "--data-dir"])
+        .arg(server.data_dir())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     backup.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     server.admin.delete("/plugins/doomed").ok();
     assert_eq!(server.stored_files().len(), 4);
     assert!(backup.wait_with_output().unwrap().status.success());
-    wait_until("it is collected", || server.installation.operate(&["collect", "--json"]).json() == json!({ "uploads": 1 }));
+    wait_until("it is collected", || {
+        server.installation.operate(&["collect", "--json"]).json() == json!({ "uploads": 1 })
+    });
     assert_eq!(server.stored_files().len(), 2);
 }
 
@@ -130,5 +143,8 @@ fn an_export_needs_no_server_and_imports_on_the_far_side() {
     let far_side = Server::start();
     run(&mut far_side.admin.cli(&["import", &folder])).ok();
     assert_eq!(far_side.admin.offers(), ["inline 1.0.0", "linked 2.0.0"]);
-    run(&mut std::process::Command::new(Home::of(&far_side.admin).clone(&far_side.feed_url()).path.join("plugins/linked/bin/tool"))).ok();
+    run(&mut std::process::Command::new(
+        Home::of(&far_side.admin).clone(&far_side.feed_url()).path.join("plugins/linked/bin/tool"),
+    ))
+    .ok();
 }

@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use crate::{
     page_matrix,
-    support::{Client, Home, Plugin, Server, assert_contains, plugin::CODEX_MANIFEST, run, visitor::PASSWORD},
+    support::{
+        Client, Home, Plugin, Server, assert_contains, daemon::Daemon, plugin::CODEX_MANIFEST, run, visitor::PASSWORD,
+    },
 };
 
-fn drive(script: &str, given: Value) -> Value {
+pub fn drive(script: &str, given: Value) -> Value {
     let (home, script) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser").join(script));
     let mut node = home.command("node");
     let mut answer =
@@ -101,7 +103,7 @@ fn hostile_plugin(version: &str) -> Plugin {
 
 #[test]
 fn every_page_is_accessible_and_keeps_text_as_text() {
-    let (server, home) = (Server::start(), Home::new());
+    let (server, home) = (Server::start_calling_loopback(), Home::new());
     let (admin, markup) =
         (&server.admin, percent_encoding::utf8_percent_encode(MARKUP, percent_encoding::NON_ALPHANUMERIC));
     server.console();
@@ -120,6 +122,9 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
     admin.put("/plugins/notes/grants/group:R&D", json!({ "version": "1.0.1", "default": true })).ok();
     ada.offers();
     admin.post("/plugins/notes/versions/1.0.1/recall", &reason).ok();
+    let receiver = Daemon::of_script("receiver.js", json!({}));
+    admin.post("/webhooks", json!({ "url": receiver.origin() })).expect(201);
+    admin.post("/trust/notes", json!({ "issuer": receiver.origin(), "claims": { MARKUP: MARKUP } })).expect(201);
     admin.put("/plugins/notes/deprecation", json!({ "message": MARKUP })).ok();
     for path in ["", "/plugins/notes", "/grants/everyone"] {
         admin.put(&format!("/collections/basics{path}"), ()).ok();
@@ -140,6 +145,7 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
         "/plugins/notes/usage".into(),
         "/plugins/notes/versions/1.0.1/recall".into(),
         "/plugins/notes/versions/1.1.1/review".into(),
+        "/trust/notes".into(),
         "/admin/review".into(),
         "/admin/machines".into(),
         "/admin/audit".into(),

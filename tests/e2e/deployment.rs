@@ -25,7 +25,8 @@ fn the_compose_file_has_no_secret_of_its_own() {
 
 #[test]
 fn systemd_accepts_the_unit() {
-    let (folder, unit) = (tempfile::tempdir().unwrap(), fs::read_to_string(project_path("examples/deploy/plugyard.service")));
+    let (folder, unit) =
+        (tempfile::tempdir().unwrap(), fs::read_to_string(project_path("examples/deploy/plugyard.service")));
     let path = folder.path().join("plugyard.service");
     fs::write(&path, unit.unwrap().replace("/usr/local/bin/plugyard", env!("CARGO_BIN_EXE_plugyard"))).unwrap();
     let verified = run(cleared("systemd-analyze").arg("verify").arg(&path));
@@ -53,10 +54,17 @@ fn a_server_refuses_a_database_newer_than_itself() {
 
 #[test]
 fn no_url_comes_from_the_host_header() {
-    let server = Installation::new().start(&["--public-url", "https://plugins.example.com", "--trusted-proxies", "127.0.0.1"]);
+    let server =
+        Installation::new().start(&["--public-url", "https://plugins.example.com", "--trusted-proxies", "127.0.0.1"]);
     server.admin.publish_for("public", &Plugin::new("notes", "1.0.0"));
     let api = "/api/v1/workspaces/acme";
-    for path in ["/acme/.agents/plugins/marketplace.json", "/acme/connect", "/acme/plugins/notes", api, &format!("{api}/managed-settings")] {
+    for path in [
+        "/acme/.agents/plugins/marketplace.json",
+        "/acme/connect",
+        "/acme/plugins/notes",
+        api,
+        &format!("{api}/managed-settings"),
+    ] {
         let request = server.admin.request(Method::GET, path).header("host", "elsewhere.example");
         let text = send(request.header("x-forwarded-host", "elsewhere.example")).text();
         assert!(text.contains("https://plugins.example.com/acme") && !text.contains("elsewhere"), "{path}: {text}");
@@ -74,7 +82,9 @@ fn two_replicas_behind_nginx_serve_real_clients_over_https_and_agree() {
         ("PLUGYARD_INLINE_FILES", "4"),
     ]);
     // They race to migrate the empty database.
-    let [one, two] = thread::scope(|threads| [(); 2].map(|()| threads.spawn(|| installation.start(&[]))).map(|server| server.join().unwrap()));
+    let [one, two] = thread::scope(|threads| {
+        [(); 2].map(|()| threads.spawn(|| installation.start(&[]))).map(|server| server.join().unwrap())
+    });
     proxy.start_before(&[&one, &two]);
     run(plugyard().args(["ready", "--listen", &one.origin["http://".len()..]])).ok();
 

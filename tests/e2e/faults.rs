@@ -54,7 +54,9 @@ fn without_postgres_or_s3_answers_are_503_and_service_resumes() {
     wait_until("polls fail", || ada.fetch(POLL).status != 200);
     let stranger = Actor::new(&server.origin, "acme", "", "plugyard_unknown");
     thread::scope(|threads| {
-        for (caller, path) in [(&ada, POLL), (&stranger, POLL), (&ada, "/acme"), (&ada, "/acme/plugins/warm"), (&ada, "/readyz")] {
+        for (caller, path) in
+            [(&ada, POLL), (&stranger, POLL), (&ada, "/acme"), (&ada, "/acme/plugins/warm"), (&ada, "/readyz")]
+        {
             threads.spawn(move || assert_eq!(caller.fetch(path).status, 503, "{path}"));
         }
         threads.spawn(|| admin.upload("", Plugin::new("late", "1.0.0").tar()).refused(503, "unavailable"));

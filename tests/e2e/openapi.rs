@@ -19,16 +19,21 @@ const EXISTING: &str = r#"
 "path.audience" = "group:crew"
 "path.maintainer" = "group:crew"
 "path.subject" = "everyone"
+"path.holder" = "notes"
+"path.endpoint" = "Users"
+"path.resource" = "2"
 "#;
 
 fn explore(parameters: &str, flags: &[&str]) {
-    let (server, folder) = (Server::start_with(&["--token-rate", "1000000", "--address-rate", "100000000"]), tempfile::tempdir().unwrap());
+    let (server, folder) =
+        (Server::start_with(&["--token-rate", "1000000", "--address-rate", "100000000"]), tempfile::tempdir().unwrap());
     let ada = server.member("ada", &["crew"]);
     server.admin.publish(&Plugin::new("notes", "0.9.0"));
     server.admin.publish_for("everyone", &Plugin::new("notes", "1.0.0").executable("bin/tool", "#!/bin/sh\n"));
     server.admin.put("/collections/basics", ()).ok();
     ada.offers();
-    fs::write(folder.path().join("schemathesis.toml"), format!("[parameters]\n\"path.ws\" = \"acme\"\n{parameters}")).unwrap();
+    fs::write(folder.path().join("schemathesis.toml"), format!("[parameters]\n\"path.ws\" = \"acme\"\n{parameters}"))
+        .unwrap();
     let mut schemathesis = cleared("schemathesis");
     schemathesis.current_dir(&folder).args(["run", &format!("{}/api/openapi.json", server.origin), "--checks", CHECKS]);
     schemathesis.args(["--header", &format!("Authorization: Bearer {}", server.admin.token)]);

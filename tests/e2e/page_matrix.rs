@@ -8,6 +8,7 @@ use reqwest::Method;
 use crate::support::{
     Plugin, Server, Visitor,
     api::{Answer, send},
+    daemon::Daemon,
 };
 
 const VISITORS: [&str; 10] = [
@@ -29,6 +30,7 @@ mod outcomes {
     //                                ano oth dea tok gue mem pub mnt via adm
     pub const ANYONE: &str =         "yes yes yes yes yes yes yes yes yes yes";
     pub const WRONG_SECRET: &str =   "403 403 403 403 403 403 403 403 403 403";
+    pub const NOT_SET_UP: &str =     "404 404 404 404 404 404 404 404 404 404";
     pub const SIGNED_IN: &str =      "in  in  in  in  yes yes yes yes yes yes";
     pub const CHANGES_OWN: &str =    "in  in  in  in  yes yes yes yes 403 yes";
     pub const NO_GUEST: &str =       "in  in  in  in  403 yes yes yes yes yes";
@@ -60,6 +62,8 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /api", "", ANYONE),
     ("GET /sign-in", "", ANYONE),
     ("POST /sign-in", "email=nobody@example.com", WRONG_SECRET),
+    ("GET /sso", "", NOT_SET_UP),
+    ("GET /sso/callback", "", WRONG_SECRET),
     ("GET /join", "", WRONG_SECRET),
     ("POST /join", "code=0", WRONG_SECRET),
     ("GET /connect", "", ANYONE),
@@ -130,6 +134,20 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /admin/access", "is=open group:crew", ADMIN),
     ("GET /admin/settings", "", ADMIN),
     ("POST /admin/settings", "display_name=Acme&public_sharing=true", ADMIN),
+    ("GET /trust/{name}", "", MANAGES),
+    ("POST /trust/{name}", "issuer=PEER&claims=sub=job", CHANGES),
+    ("POST /trust/{name}/remove", "id=1", CHANGES),
+    ("POST /trust/{name}/require", "", CHANGES),
+    ("GET /admin/sign-on", "", ADMIN),
+    ("POST /admin/sign-on", "issuer=PEER&client_id=a", ADMIN),
+    ("POST /admin/sign-on/remove", "", ADMIN),
+    ("POST /admin/sign-on/scim", "", ADMIN),
+    ("POST /admin/sign-on/scim/remove", "", ADMIN),
+    ("GET /admin/webhooks", "", ADMIN),
+    ("POST /admin/webhooks", "secret_url=RECEIVER&event=hold", ADMIN),
+    ("GET /admin/webhooks/{id}", "", ADMIN),
+    ("POST /admin/webhooks/{id}", "", ADMIN),
+    ("POST /admin/webhooks/{id}/remove", "", ADMIN),
     ("GET /admin/audit", "", ADMIN),
     ("GET /admin/audit.csv", "", ADMIN),
     ("POST /admin/groups/{group}/delete", "", ADMIN),
@@ -142,7 +160,7 @@ const HIDDEN: &str = "skunkworks";
 
 /// The path of each page that a signed-in admin can open.
 pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<String> {
-    let no_page = Regex::new(r"^/$|/sign-in|/join|/publish/|/suggestions|/archive|/raw/|\.csv").unwrap();
+    let no_page = Regex::new(r"^/$|/sign-in|/sso|/join|/publish/|/suggestions|/archive|/raw/|\.csv").unwrap();
     let pages =
         MATRIX.iter().filter_map(|(route, ..)| route.strip_prefix("GET ")).filter(|path| !no_page.is_match(path));
     pages.map(|path| fill(path, plugin, version, email, group)).collect()
@@ -151,6 +169,7 @@ pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<St
 fn fill(template: &str, plugin: &str, version: &str, email: &str, group: &str) -> String {
     let values = [
         ("{name}", plugin),
+        ("webhooks/{id}", "webhooks/1"),
         ("{version}", version),
         ("{email}", email),
         ("{group}", group),
@@ -168,11 +187,13 @@ struct World {
     visitors: [Visitor; 10],
     bystander_token: String,
     admins_upload: String,
+    provider: Daemon,
+    receiver: Daemon,
 }
 
 impl World {
     fn new() -> Self {
-        let server = Server::start();
+        let server = Server::start_calling_loopback();
         let (admin, console) = (&server.admin, server.console());
         let joined = |name: &str, role| {
             admin.add_member(&format!("{name}@example.com"), role, "install");
@@ -204,7 +225,9 @@ impl World {
         let with_token = anonymous.clone();
         let visitors =
             [anonymous, stranger, deactivated, with_token, guest, member, publisher, maintainer, viewer, console];
-        Self { server, visitors, bystander_token, admins_upload }
+        let provider = Daemon::of_script("provider.js", serde_json::json!({ "redirectUri": "http://127.0.0.1/" }));
+        let receiver = Daemon::of_script("receiver.js", serde_json::json!({}));
+        Self { server, visitors, bystander_token, admins_upload, provider, receiver }
     }
 
     fn ask(&self, visitor: &Visitor, name: &str, route: &str, plugin: &str, fields: &str) -> Answer {
@@ -218,6 +241,7 @@ impl World {
             let begun = self.server.anonymous().post("/device", serde_json::json!({ "name": "laptop" })).expect(201);
             return visitor.post(&path, &[("code", begun["user_code"].as_str().unwrap()), ("approve", "true")]);
         }
+        let fields = fields.replace("PEER", &self.provider.origin()).replace("RECEIVER", &self.receiver.origin());
         let fields: Vec<_> =
             fields.split('&').filter_map(|pair| pair.split_once('=')).chain([("confirmed", "true")]).collect();
         let request = if method == "GET" { visitor.request(Method::GET, &path) } else { visitor.form(&path, &fields) };
@@ -303,7 +327,9 @@ fn the_matrix_has_every_page_and_form() {
     let tested = MATRIX.iter().map(|(route, ..)| {
         route.replacen(' ', " /{ws}", 1).replace("/me/", "/{email}/").replace("member:me", "{subject}")
     });
-    let tested = tested.map(|route| route.replace("{old}", "{version}").replace("{held}", "{version}"));
+    let tested = tested.map(|route| {
+        route.replace("{old}", "{version}").replace("{held}", "{version}").replace("trust/{name}", "trust/{holder}")
+    });
     assert_eq!(routed, tested.chain(["GET /-/assets/{file}".into(), "GET /-/downloads/{file}".into()]).collect());
 }
 

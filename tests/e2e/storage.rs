@@ -1,6 +1,6 @@
 //! Objects, in the data directory and in S3: damage, collection, deletion and the quota.
 
-use std::{fs, process::Stdio, io::Read};
+use std::{fs, io::Read, process::Stdio};
 
 use serde_json::json;
 
@@ -30,7 +30,9 @@ impl Store {
                 .args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "plugyard:for-the-bucket"])
                 .args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"])
                 .arg(format!("http://127.0.0.1:{}/plugyard/objects/{key}", stack.s3.port)),
-            None => curl.arg(url::Url::from_file_path(self.server.data_dir().join("objects").join(key)).unwrap().as_str()),
+            None => {
+                curl.arg(url::Url::from_file_path(self.server.data_dir().join("objects").join(key)).unwrap().as_str())
+            }
         };
         curl
     }
@@ -169,7 +171,10 @@ fn a_quota_holds_for_one_workspace_and_deleting_makes_room() {
     server.installation.operate(&["workspace", "acme", "--quota", "500kB"]).ok();
     admin.publish(&plugin("1.0.0"));
     for query in ["", "?dry_run=true"] {
-        assert_contains(admin.upload(query, plugin("2.0.0").tar()).refused(413, "quota_exceeded"), "delete old versions");
+        assert_contains(
+            admin.upload(query, plugin("2.0.0").tar()).refused(413, "quota_exceeded"),
+            "delete old versions",
+        );
     }
     let used: u64 = server.stored_files().iter().map(|file| file.metadata().unwrap().len()).sum();
     assert_eq!(admin.get("/storage").ok(), json!({ "used": used, "quota": 500_000 }));

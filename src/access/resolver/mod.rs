@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 
 use super::model::{
-    Audience, Deprecation, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Version, VersionState,
+    Audience, Deprecation, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Token, Version, VersionState,
 };
 
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub struct Resolver<'a> {
     /// `None` for an anonymous visitor.
     member: Option<&'a Member>,
     now: DateTime<Utc>,
+    /// A token that is limited to some plugins. All others do not exist for it.
+    limit: Option<&'a Token>,
 }
 
 /// What one member gets of one plugin.
@@ -32,7 +34,15 @@ pub struct Choice<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(snapshot: &'a Snapshot, member: Option<&'a Member>, now: DateTime<Utc>) -> Self {
-        Self { snapshot, member, now }
+        Self { snapshot, member, now, limit: None }
+    }
+
+    pub(super) fn limited_by(self, limit: Option<&'a Token>) -> Self {
+        Self { limit, ..self }
+    }
+
+    fn is_within_limit(self, plugin: &Plugin) -> bool {
+        self.limit.is_none_or(|token| token.covers(plugin.name.as_str()))
     }
 
     /// In the order of the plugins' names.
@@ -99,12 +109,14 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn maintains(self, plugin: &Plugin) -> bool {
-        plugin.maintainers.iter().any(|&maintainer| self.is_in(maintainer))
+        self.is_within_limit(plugin) && plugin.maintainers.iter().any(|&maintainer| self.is_in(maintainer))
     }
 
-    /// Maintains it, or is an admin.
+    /// Maintains it, is an admin, or is a job that it trusts.
     pub fn manages(self, plugin: &Plugin) -> bool {
-        self.member.is_some_and(|member| member.is_active() && member.role == Role::Admin) || self.maintains(plugin)
+        let is_admin = self.member.is_some_and(|member| member.is_active() && member.role == Role::Admin);
+        let is_trusted = self.limit.is_some_and(|token| token.is_exchanged);
+        ((is_admin || is_trusted) && self.is_within_limit(plugin)) || self.maintains(plugin)
     }
 
     /// Whether the plugin exists, as far as this member can tell.
@@ -139,7 +151,11 @@ impl<'a> Resolver<'a> {
 
     /// The grants that reach this member now.
     fn grants(self, plugin: &Plugin) -> impl Iterator<Item = &Grant> {
-        plugin.grants.iter().filter(move |grant| grant.is_current(self.now) && self.is_in(grant.audience))
+        let is_within_limit = self.is_within_limit(plugin);
+        plugin
+            .grants
+            .iter()
+            .filter(move |grant| is_within_limit && grant.is_current(self.now) && self.is_in(grant.audience))
     }
 
     pub fn is_in(self, audience: Audience) -> bool {

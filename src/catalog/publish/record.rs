@@ -95,9 +95,9 @@ impl NewVersion<'_> {
                  objects_size, tree_id, commit_id, served_files, served_bytes, can_inline, offered_to_codex,
                  offered_to_claude, about, mcp_servers, report, origin, origin_commit, published_by,
                  icon, skill_count, category, runs_code, active_parts, held_because, asked_channel, list_tokens,
-                 list_tokens_bare, dependencies, objects_sha256
+                 list_tokens_bare, dependencies, objects_sha256, provenance
              ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
-                       $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33)
+                       $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, (select provenance from tokens where id = $34))
              returning id",
             plugin.0,
             report.version.to_string(),
@@ -132,6 +132,7 @@ impl NewVersion<'_> {
             report.contents.list_tokens(false) as i32,
             &dependencies,
             objects.sha256,
+change.caller.token().map(|token| token.id.0),
         );
         let id = id.fetch_one(change.db()).await?;
         let workspace = change.snapshot().workspace.id;

@@ -113,7 +113,12 @@ impl Token {
         self.expires.map(|end| input::expiry(end, Utc::now())).transpose()?;
         let snapshots = Snapshots::new(db.clone());
         let operator = self.who.admit(&snapshots, self.scope).await?;
-        let new = NewToken { name: "from the operator".into(), scope: Some(self.scope), expires_at: self.expires };
+        let new = NewToken {
+            name: "from the operator".into(),
+            scope: Some(self.scope),
+            expires_at: self.expires,
+            plugins: None,
+        };
         Ok(tokens::create(&snapshots, &operator, self.who.email.as_str(), new).await?)
     }
 }

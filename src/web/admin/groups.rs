@@ -49,6 +49,7 @@ pub async fn list(visit: Visit, Query(list): Query<ListQuery>) -> Result<Respons
 struct Group {
     frame: Frame,
     name: String,
+    is_managed: bool,
     members: Vec<String>,
     pager: Pager,
     grants: Vec<(PluginName, GrantView)>,
@@ -64,6 +65,7 @@ pub async fn page(visit: Visit, Path((_, name)): GroupPath, Query(list): Query<L
     show(&Group {
         frame: Frame::new(&visit, &group.name).await?,
         name: group.name,
+        is_managed: group.managed_by.is_some(),
         members,
         pager,
         grants,

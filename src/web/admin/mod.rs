@@ -9,3 +9,5 @@ pub mod matrix;
 pub mod members;
 pub mod review;
 pub mod settings;
+pub mod sign_on;
+pub mod webhooks;

@@ -54,7 +54,7 @@ pub struct Head {
 }
 
 impl Head {
-    async fn load(visit: &Visit, name: &str, number: Option<&str>, tab: &'static str) -> Result<Self> {
+    pub(super) async fn load(visit: &Visit, name: &str, number: Option<&str>, tab: &'static str) -> Result<Self> {
         let plugin = browse::plugin(visit.db(), &visit.caller, name).await?;
         let number = number.map_or_else(|| plugin.summary.version.to_string(), String::from);
         let version = browse::version(visit.registry(), &visit.caller, name, &number, None).await?;

@@ -13,7 +13,7 @@ use nix::{
 };
 use tempfile::NamedTempFile;
 
-use super::wait_until;
+use super::{project_path, server::cleared, wait_until};
 
 /// Below those that the system hands out, also with the 10,000 that SeaweedFS adds for gRPC.
 pub fn free_port() -> u16 {
@@ -37,11 +37,26 @@ impl Daemon {
         daemon
     }
 
+    /// One of `tests/browser/peers`.
+    pub fn of_script(name: &str, mut given: serde_json::Value) -> Self {
+        let (mut node, port) = (cleared("node"), free_port());
+        given["port"] = port.into();
+        node.arg(project_path("tests/browser/peers").join(name)).arg(given.to_string());
+        Self::start(node, port, Signal::SIGKILL)
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
     /// Returns once it listens.
     pub fn start_again(&mut self) {
         let log = || self.log.as_file().try_clone().unwrap();
         let started = self.command.stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
-        self.process = Some(started.unwrap_or_else(|error| panic!("{:?}: {error}; scripts/test installs it", self.command.get_program())));
+        self.process = Some(
+            started
+                .unwrap_or_else(|error| panic!("{:?}: {error}; scripts/test installs it", self.command.get_program())),
+        );
         wait_until("a peer listens", || {
             assert!(self.process.as_mut().unwrap().try_wait().unwrap().is_none(), "it ended:\n{}", self.log());
             TcpStream::connect(("127.0.0.1", self.port)).is_ok()

@@ -17,7 +17,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::Actor, clients::Client, home::Home, plugin::Plugin, server::{Installation, Server}, stack::Stack, visitor::Visitor};
+pub use self::{
+    api::Actor,
+    clients::Client,
+    home::Home,
+    plugin::Plugin,
+    server::{Installation, Server},
+    stack::Stack,
+    visitor::Visitor,
+};
 
 pub struct Ran {
     pub succeeded: bool,

@@ -1,8 +1,11 @@
 //! A running `plugyard serve`, whose default workspace is `acme`.
 
 use std::{
-    env, ffi::OsStr, fs, os::unix::fs::symlink,
+    env,
+    ffi::OsStr,
+    fs,
     io::{BufRead, BufReader},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
     sync::Arc,
@@ -74,11 +77,11 @@ pub fn plugyard() -> Command {
 }
 
 pub fn postgres_program(name: &str) -> PathBuf {
-env::var_os("PLUGYARD_POSTGRES_BIN").map(PathBuf::from).unwrap_or_default().join(name)
+    env::var_os("PLUGYARD_POSTGRES_BIN").map(PathBuf::from).unwrap_or_default().join(name)
 }
 
 pub fn cleared(program: impl AsRef<OsStr>) -> Command {
-let mut command = Command::new(program);
+    let mut command = Command::new(program);
     command.env_clear().envs(env::vars().filter(|(name, _)| name == "PATH" || name == "PLUGYARD_POSTGRES_BIN"));
     command.env("GIT_CONFIG_NOSYSTEM", "1");
     command
@@ -90,25 +93,30 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-Installation::new().start(flags)
-}
-
-/// Its data directory is a file system of that size, which only it and `data_dir` reach.
-pub fn start_on_small_disk(size: &str) -> Self {
-    let (installation, mut command) = (Installation::new(), cleared("unshare"));
-    fs::create_dir(installation.data_dir()).unwrap();
-    if !geteuid().is_root() {
-        command.args(["--user", "--map-current-user", "--keep-caps"]);
+        Installation::new().start(flags)
     }
-    command.args(["--mount", "sh", "-c", &format!(r#"mount -t tmpfs -o size={size} small "$0" && exec "$@""#)]);
-    command.arg(installation.data_dir()).arg(env!("CARGO_BIN_EXE_plugyard"));
-    let mut server = Self::spawn(command, installation, "127.0.0.1:0", &[], "");
-    let inside = format!("/proc/{}/root{}", server.process.id(), server.data_dir().display());
-    server.installation = Installation::new();
-    symlink(inside, server.data_dir()).unwrap();
-    server.admin = server.operator_token("acme", "admin@example.com", "admin");
-    server
-}
+
+    /// It may call the test's own peers.
+    pub fn start_calling_loopback() -> Self {
+        Installation::new().with([("PLUGYARD_ALLOWED_TARGETS", "127.0.0.1")]).start(&[])
+    }
+
+    /// Its data directory is a file system of that size, which only it and `data_dir` reach.
+    pub fn start_on_small_disk(size: &str) -> Self {
+        let (installation, mut command) = (Installation::new(), cleared("unshare"));
+        fs::create_dir(installation.data_dir()).unwrap();
+        if !geteuid().is_root() {
+            command.args(["--user", "--map-current-user", "--keep-caps"]);
+        }
+        command.args(["--mount", "sh", "-c", &format!(r#"mount -t tmpfs -o size={size} small "$0" && exec "$@""#)]);
+        command.arg(installation.data_dir()).arg(env!("CARGO_BIN_EXE_plugyard"));
+        let mut server = Self::spawn(command, installation, "127.0.0.1:0", &[], "");
+        let inside = format!("/proc/{}/root{}", server.process.id(), server.data_dir().display());
+        server.installation = Installation::new();
+        symlink(inside, server.data_dir()).unwrap();
+        server.admin = server.operator_token("acme", "admin@example.com", "admin");
+        server
+    }
 
     /// With no member yet. Returns the link that it printed too.
     pub fn start_empty() -> (Self, String) {
@@ -138,7 +146,13 @@ pub fn start_on_small_disk(size: &str) -> Self {
         *self = self.installation.serve(&self.origin["http://".len()..], &[], &self.admin.token);
     }
 
-    fn spawn(mut command: Command, installation: Installation, address: &str, flags: &[&str], admin_token: &str) -> Self {
+    fn spawn(
+        mut command: Command,
+        installation: Installation,
+        address: &str,
+        flags: &[&str],
+        admin_token: &str,
+    ) -> Self {
         let log = NamedTempFile::new().unwrap();
         command.args(["serve", "--workspace", "acme", "--log-format", "json", "--log", "debug", "--listen", address]);
         installation.configure(&mut command).args(flags);
@@ -155,13 +169,14 @@ pub fn start_on_small_disk(size: &str) -> Self {
     }
 
     pub fn operator_token(&self, workspace: &str, email: &str, scope: &str) -> Actor {
-let token = self.installation.operate(&["token", "--workspace", workspace, "--email", email, "--scope", scope]).ok();
+        let token =
+            self.installation.operate(&["token", "--workspace", workspace, "--email", email, "--scope", scope]).ok();
         Actor::new(&self.origin, workspace, email, token.strip_suffix('\n').unwrap())
     }
 
     pub fn operator_link(&self, workspace: &str, email: &str) -> String {
-let arguments = ["link", "--workspace", workspace, "--email", email, "--public-url", &self.origin];
-self.installation.operate(&arguments).ok().trim().into()
+        let arguments = ["link", "--workspace", workspace, "--email", email, "--public-url", &self.origin];
+        self.installation.operate(&arguments).ok().trim().into()
     }
 
     /// The admin, signed in.
@@ -221,9 +236,9 @@ self.installation.operate(&arguments).ok().trim().into()
     }
 
     fn database_url(&self) -> String {
-if let Some((_, url)) = self.installation.variables.iter().find(|(name, _)| name == "PLUGYARD_DATABASE_URL") {
-return url.clone();
-}
+        if let Some((_, url)) = self.installation.variables.iter().find(|(name, _)| name == "PLUGYARD_DATABASE_URL") {
+            return url.clone();
+        }
         let folder = self.data_dir().join("postgres").display().to_string();
         format!("postgres://plugyard@localhost/postgres?host={}", folder.replace(' ', "%20"))
     }

@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::{fs::{PermissionsExt, chown}, process::CommandExt},
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        process::CommandExt,
+    },
     path::Path,
     process::Command,
 };
@@ -37,7 +40,11 @@ pub struct Stack {
 
 pub fn compose_config() -> Command {
     let mut command = cleared("docker-compose");
-    command.arg("--file").arg(project_path("docker-compose.yml")).args(["--env-file=/dev/null", "config", "--format=json"]);
+    command.arg("--file").arg(project_path("docker-compose.yml")).args([
+        "--env-file=/dev/null",
+        "config",
+        "--format=json",
+    ]);
     command
 }
 
@@ -57,12 +64,19 @@ impl Stack {
             ("-dir=/data", format!("-dir={}", folder.path().display())),
             ("$$", "$".into()),
         ];
-        let config = here.iter().fold(run(compose_config().envs(SETTINGS)).ok(), |text, (there, here)| text.replace(there, here));
+        let config = here
+            .iter()
+            .fold(run(compose_config().envs(SETTINGS)).ok(), |text, (there, here)| text.replace(there, here));
         let services = serde_json::from_str::<Value>(&config).unwrap()["services"].take();
 
         let mut weed = cleared("weed");
         weed.args(words(&services["s3"]["command"])).envs(variables(&services["s3"])).current_dir(folder.path());
-        weed.args(["s3", "master", "filer", "volume"].iter().zip(&ports[1..]).map(|(part, port)| format!("-{part}.port={port}")));
+        weed.args(
+            ["s3", "master", "filer", "volume"]
+                .iter()
+                .zip(&ports[1..])
+                .map(|(part, port)| format!("-{part}.port={port}")),
+        );
         // The machine's disk may be nearly full, and several of these run at once.
         weed.args(["-volume.minFreeSpace=50MiB", "-s3.port.iceberg=0"]);
         let postgres = start_postgres(&folder.path().join("postgres"), database, &variables(&services["postgres"]));
@@ -102,8 +116,17 @@ fn start_postgres(folder: &Path, port: u16, variables: &BTreeMap<String, String>
         command.current_dir(folder).env("PGDATA", "data");
         command
     };
-    run(program("initdb").args(["--no-sync", "--locale=C.UTF-8", "--auth=scram-sha-256", "--pwfile=password", "--username", user])).ok();
-    run(program("postgres").args(["--single", "postgres"]).stdin(super::input(&format!("create database {user}\n")))).ok();
+    run(program("initdb").args([
+        "--no-sync",
+        "--locale=C.UTF-8",
+        "--auth=scram-sha-256",
+        "--pwfile=password",
+        "--username",
+        user,
+    ]))
+    .ok();
+    run(program("postgres").args(["--single", "postgres"]).stdin(super::input(&format!("create database {user}\n"))))
+        .ok();
     let mut postgres = program("postgres");
     postgres.args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
     Daemon::start(postgres, port, Signal::SIGINT)

@@ -47,7 +47,9 @@ fn write(admin: &Actor, writer: u64, goes_on: impl Fn() -> bool) -> Acknowledged
     let (mut dice, mut done) = (Dice(writer), Acknowledged::default());
     let answer = |request: RequestBuilder| {
         let answer = request.send().ok().inspect(|answer| assert_ne!(answer.status(), 401));
-        let answer = answer.filter(|answer| answer.status().is_success()).and_then(|answer| answer.json::<serde_json::Value>().ok());
+        let answer = answer
+            .filter(|answer| answer.status().is_success())
+            .and_then(|answer| answer.json::<serde_json::Value>().ok());
         thread::sleep(Duration::from_millis(if answer.is_some() { 0 } else { 50 }));
         answer
     };

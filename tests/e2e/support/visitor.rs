@@ -121,7 +121,8 @@ impl Visitor {
 
     /// The Connect page's script for a POSIX shell.
     pub fn paste(&self, plugin: &str) -> String {
-        let escaped = self.post("/connect", &[("machine", "laptop"), ("plugin", plugin)]).find(r"(?s)>(\( set -e.*?)</pre>");
+        let escaped =
+            self.post("/connect", &[("machine", "laptop"), ("plugin", plugin)]).find(r"(?s)>(\( set -e.*?)</pre>");
         let entities = [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#38;", "&")];
         entities.iter().fold(escaped, |text, (from, to)| text.replace(from, to))
     }

@@ -64,6 +64,7 @@ fn plugin(states: &[VersionState], stable: &[usize], beta: &[usize]) -> Plugin {
     Plugin {
         id: PluginId(1),
         name: "notes".to_owned().try_into().unwrap(),
+        requires_trust: false,
         was_public: false,
         maintainers: Vec::new(),
         channels: BTreeMap::from([("stable".into(), history(stable)), ("beta".into(), history(beta))]),

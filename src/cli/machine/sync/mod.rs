@@ -20,9 +20,11 @@ use super::{
     stock::{CachedFolder, Driver, Feed},
 };
 use crate::{
+    access::model::Scope,
     cli::{
         client::Client,
         credentials::Login,
+        job,
         output::{Output, count},
     },
     usage::sync::{Inquiry, Inventory, Plan},
@@ -61,7 +63,8 @@ impl Options {
             });
             return Ok(true);
         }
-        let logins = if self.require.is_empty() { Login::all()? } else { vec![Login::only(Login::all()?)?] };
+        let logins = job::logins(Scope::Install)?;
+        let logins = if self.require.is_empty() { logins } else { vec![Login::only(logins)?] };
         let is_saved = |login: &Login| Login::saved_for(&login.address).is_some();
         ensure!(
             self.schedule.is_none() || logins.iter().all(is_saved),

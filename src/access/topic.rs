@@ -1,0 +1,45 @@
+//! Which changes webhooks are told of.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Topic {
+    /// A version goes out without review
+    Publish,
+    /// A version waits for review
+    Hold,
+    /// A held version is approved or rejected
+    Approval,
+    /// A channel is moved or rolled back
+    Promotion,
+    /// A version is recalled, yanked or deleted, or a plugin is withdrawn
+    Recall,
+    /// A grant is made, changed or removed, or a collection changes
+    Grant,
+}
+
+impl Topic {
+    /// Of an audit entry.
+    pub(super) fn of(action: &str, details: &Value) -> Option<Self> {
+        Some(match action {
+            "version.publish" if details["state"] == "held" => Self::Hold,
+            "version.publish" => Self::Publish,
+            "version.approve" | "version.reject" => Self::Approval,
+            "channel.move" | "channel.rollback" => Self::Promotion,
+            "version.recall" | "version.yank" | "version.delete" | "plugin.delete" | "plugin.withdraw" => Self::Recall,
+            "grant.put"
+            | "grant.remove"
+            | "collection.add_plugin"
+            | "collection.remove_plugin"
+            | "collection.delete" => Self::Grant,
+            "group.delete" if details["was_granted"][0].is_string() => Self::Grant,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Groups as a directory sees them: all of them, without their service accounts. It manages those that it has written.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use sqlx::PgExecutor;
+
+use crate::{
+    access::{
+        Caller, Change, Event, Snapshot, Snapshots,
+        model::{GroupId, Manager, MemberId},
+        not_found,
+    },
+    identity::{groups, names::GroupName},
+    platform::error::{Code, Result},
+};
+
+pub struct Team {
+    /// In SCIM's form, with `displayName`.
+    pub attributes: Value,
+    pub members: BTreeSet<i64>,
+}
+
+/// Oldest first.
+pub async fn find(
+    db: impl PgExecutor<'_>,
+    snapshot: &Snapshot,
+    id: Option<i64>,
+    name: Option<&str>,
+) -> Result<Vec<(i64, Team)>> {
+    let rows = sqlx::query!(
+        r#"select id, coalesce(scim, jsonb_build_object('displayName', name)) as "attributes!",
+            array(select m.id from group_members join members m on m.id = member_id where group_id = g.id and email like '%@%') as "members!"
+           from groups g where workspace_id = $1 and ($2::bigint is null or id = $2)
+             and ($3::text is null or lower(coalesce(scim->>'displayName', name)) = lower($3))
+           order by id"#,
+        snapshot.workspace.id.0,
+        id,
+        name
+    );
+    let rows = rows.fetch_all(db).await?.into_iter();
+    Ok(rows
+        .map(|row| (row.id, Team { attributes: row.attributes, members: row.members.into_iter().collect() }))
+        .collect())
+}
+
+pub async fn get(db: impl PgExecutor<'_>, snapshot: &Snapshot, id: i64) -> Result<Team> {
+    Ok(find(db, snapshot, Some(id), None).await?.pop().ok_or_else(|| not_found("such group"))?.1)
+}
+
+pub async fn create(snapshots: &Snapshots, caller: &Caller, team: Team) -> Result<i64> {
+    let ((mut change, _), mut events) = (Change::begin(snapshots, caller, Caller::as_admin).await?, Vec::new());
+    let name = team.name()?;
+    Code::AlreadyExists.unless(change.snapshot().group_named(name.as_str()).is_none(), || {
+        format!("There is a group {name} already.")
+    })?;
+    let id = groups::insert(&mut change, &name, Some(Manager::Scim), &mut events).await?;
+    write(change, id, &BTreeSet::new(), team, events).await.map(|()| id.0)
+}
+
+/// `edit` gets the group as it is under the workspace's lock.
+pub async fn update(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    id: i64,
+    edit: impl FnOnce(&Team) -> Result<Team>,
+) -> Result<()> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let before = get(change.db(), &caller.snapshot, id).await?;
+    let (team, id) = (edit(&before)?, GroupId(id));
+    let mut events = Vec::from_iter(groups::write_manager(&mut change, id, Some(Manager::Scim)).await?);
+    events.extend(groups::write_name(&mut change, id, &team.name()?).await?);
+    write(change, id, &before.members, team, events).await
+}
+
+pub async fn remove(snapshots: &Snapshots, caller: &Caller, id: i64) -> Result<()> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    get(change.db(), &caller.snapshot, id).await?;
+    groups::delete_in(change, GroupId(id)).await
+}
+
+impl Team {
+    fn name(&self) -> Result<GroupName> {
+        GroupName::nearest_to(self.attributes["displayName"].as_str().unwrap_or_default())
+    }
+}
+
+async fn write(
+    mut change: Change<'_>,
+    id: GroupId,
+    before: &BTreeSet<i64>,
+    team: Team,
+    mut events: Vec<Event>,
+) -> Result<()> {
+    let (snapshot, name) = (change.snapshot(), team.name()?);
+    for changed in team.members.symmetric_difference(before) {
+        let member = snapshot.members.get(&MemberId(*changed)).filter(|member| !member.is_service_account());
+        let member = member.ok_or_else(|| Code::InvalidRequest.because(format!("There is no user {changed}.")))?;
+        events.extend(
+            groups::write_named_membership(&mut change, (id, name.as_str()), member, team.members.contains(changed))
+                .await?,
+        );
+    }
+    let written =
+        sqlx::query!("update groups set scim = $2 where id = $1 and scim is distinct from $2", id.0, team.attributes);
+    if written.execute(change.db()).await?.rows_affected() == 1 && events.is_empty() {
+        events.push(Event::new("group.describe", &format!("group:{name}"), json!({})));
+    }
+    change.commit_all(events).await
+}

@@ -1,0 +1,227 @@
+//! Single sign-on with OpenID Connect. This file has the settings; `flow` talks to the provider, and `admission` makes
+//! a member and their groups of what it says.
+
+mod admission;
+pub mod flow;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::{PgExecutor, types::Json};
+use utoipa::ToSchema;
+
+use super::{
+    groups,
+    names::{Email, GroupName},
+};
+use crate::{
+    access::{Caller, Change, Event, Registry, Snapshot, Snapshots, model::Manager},
+    platform::{
+        error::{Code, Result},
+        input,
+    },
+};
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignOn {
+    /// The provider's URL, exactly as it calls itself.
+    pub issuer: String,
+    pub client_id: String,
+    /// It is never shown. Left out, it stays for as long as the issuer does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(write_only)]
+    pub client_secret: Option<String>,
+    /// To ask for, beside `openid` and `email`.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// Someone with a verified address in one of these becomes a member at their first sign-in.
+    #[serde(default)]
+    pub domains: Vec<String>,
+    /// The claim that lists a person's groups.
+    pub groups_claim: Option<String>,
+    /// From the claim's values to groups. If it is empty, every value is a group's name.
+    #[serde(default)]
+    pub group_map: BTreeMap<String, String>,
+    /// Whether members can still sign in with a password. True by default.
+    pub passwords: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SignOnView {
+    /// To register with the provider.
+    pub redirect_uri: String,
+    /// Null unless it is set up.
+    pub settings: Option<SignOn>,
+}
+
+pub struct WaysIn {
+    pub provider: bool,
+    pub passwords: bool,
+}
+
+pub async fn ways_in(db: impl PgExecutor<'_>, snapshot: &Snapshot) -> Result<WaysIn> {
+    let settings = load(db, snapshot).await?;
+    Ok(WaysIn {
+        provider: settings.is_some(),
+        passwords: settings.and_then(|settings| settings.passwords) != Some(false),
+    })
+}
+
+pub(super) async fn check_allows_passwords(db: impl PgExecutor<'_>, snapshot: &Snapshot) -> Result<()> {
+    Code::Forbidden.unless(ways_in(db, snapshot).await?.passwords, || {
+        "Passwords are switched off here. Use single sign-on.".into()
+    })
+}
+
+pub async fn show(registry: &Registry, caller: &Caller) -> Result<SignOnView> {
+    caller.as_admin()?;
+    let settings =
+        load(&registry.db, &caller.snapshot).await?.map(|settings| SignOn { client_secret: None, ..settings });
+    Ok(SignOnView { redirect_uri: flow::redirect_uri(registry, &caller.snapshot), settings })
+}
+
+pub async fn set(registry: &Registry, caller: &Caller, settings: SignOn) -> Result<SignOnView> {
+    caller.as_admin()?;
+    let mut new = settings.checked()?;
+    flow::endpoints(&*registry.issuers.get(&new.issuer).await?)?;
+
+    let (mut change, _) = Change::begin(&registry.snapshots, caller, Caller::as_admin).await?;
+    let snapshot = change.snapshot();
+    let before = load(change.db(), &snapshot).await?;
+    let kept_secret = before.filter(|before| before.issuer == new.issuer).and_then(|before| before.client_secret);
+    let secret = new.client_secret.take().or(kept_secret);
+    if new.passwords == Some(false) {
+        switch_passwords_off(&mut change, &new.issuer).await?;
+    }
+    sqlx::query!(
+        "insert into sign_on values ($1, $2, $3, $4, $5, $6, $7, $8, $9) on conflict (workspace_id) do update set
+            issuer = $2, client_id = $3, client_secret = $4, scopes = $5, domains = $6, groups_claim = $7, group_map = $8,
+            allows_passwords = $9",
+        snapshot.workspace.id.0,
+        new.issuer,
+        new.client_id,
+        secret,
+        &new.scopes,
+        &new.domains,
+        new.groups_claim,
+        json!(new.group_map),
+        new.passwords
+    )
+    .execute(change.db())
+    .await?;
+    let mut events = vec![Event::new("sso.set", &snapshot.workspace.name, json!(new))];
+    if new.groups_claim.is_none() || !new.group_map.is_empty() {
+        manage_only(&mut change, new.group_map.values(), &mut events).await?;
+    }
+    change.commit_all(events).await?;
+    show(registry, caller).await
+}
+
+/// Passwords work again, and the provider's groups can be changed by hand. Returns whether it was set up.
+pub async fn remove(snapshots: &Snapshots, caller: &Caller) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let workspace = &caller.snapshot.workspace;
+    let removed =
+        sqlx::query!("delete from sign_on where workspace_id = $1", workspace.id.0).execute(change.db()).await?;
+    if removed.rows_affected() == 0 {
+        return Ok(false);
+    }
+    let mut events = vec![Event::new("sso.remove", &workspace.name, json!({}))];
+    manage_only(&mut change, [], &mut events).await?;
+    change.commit_all(events).await.map(|()| true)
+}
+
+/// For someone whose account at the provider was made anew. Returns whether they were linked.
+pub async fn unlink(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<bool> {
+    let (mut change, _) = Change::begin(snapshots, caller, Caller::as_admin).await?;
+    let member = change.caller.named_member(email)?.clone();
+    let removed = sqlx::query!("delete from identities where member_id = $1", member.id.0).execute(change.db()).await?;
+    let event = (removed.rows_affected() > 0).then(|| Event::about(&member, "member.unlink", json!({})));
+    change.commit_all(event.into_iter().collect()).await.map(|()| removed.rows_affected() > 0)
+}
+
+impl SignOn {
+    fn checked(self) -> Result<Self> {
+        let word = |field, raw: &str| input::label(field, raw, 500).map(String::from);
+        let domain = |raw: &String| {
+            let address = format!("a@{}", raw.trim().trim_start_matches('@')).parse::<Email>();
+            let address = address.map_err(|_| Code::InvalidRequest.because("Write each domain as example.com."))?;
+            Ok(address.as_str()["a@".len()..].to_owned())
+        };
+        let mapping = |(value, group): (&String, &String)| {
+            Ok((word("group_map", value)?, group.parse::<GroupName>()?.to_string()))
+        };
+        Code::InvalidRequest
+            .unless(self.groups_claim.is_some() || self.group_map.is_empty(), || "Name the groups claim too.".into())?;
+        Ok(Self {
+            issuer: word("issuer", &self.issuer)?,
+            client_id: word("client_id", &self.client_id)?,
+            client_secret: self.client_secret.map(|secret| word("client_secret", &secret)).transpose()?,
+            scopes: self.scopes.iter().map(|scope| word("scopes", scope)).collect::<Result<_>>()?,
+            domains: self.domains.iter().map(domain).collect::<Result<_>>()?,
+            groups_claim: self.groups_claim.map(|claim| word("groups_claim", &claim)).transpose()?,
+            group_map: self.group_map.iter().map(mapping).collect::<Result<_>>()?,
+            passwords: self.passwords.or(Some(true)),
+        })
+    }
+}
+
+async fn load(db: impl PgExecutor<'_>, snapshot: &Snapshot) -> Result<Option<SignOn>> {
+    let row = sqlx::query!(
+        r#"select issuer, client_id, client_secret, scopes, domains, groups_claim, allows_passwords,
+            group_map as "group_map: Json<BTreeMap<String, String>>"
+           from sign_on where workspace_id = $1"#,
+        snapshot.workspace.id.0
+    );
+    Ok(row.fetch_optional(db).await?.map(|row| SignOn {
+        issuer: row.issuer,
+        client_id: row.client_id,
+        client_secret: row.client_secret,
+        scopes: row.scopes,
+        domains: row.domains,
+        groups_claim: row.groups_claim,
+        group_map: row.group_map.0,
+        passwords: Some(row.allows_passwords),
+    }))
+}
+
+/// The sessions that a password began end, and so do the links that admins have made.
+async fn switch_passwords_off(change: &mut Change<'_>, issuer: &str) -> Result<()> {
+    let snapshot = change.snapshot();
+    let linked_admin = sqlx::query!(
+        "select from identities i join members m on m.id = member_id
+         where i.workspace_id = $1 and issuer = $2 and role = 'admin' and deactivated_revision is null limit 1",
+        snapshot.workspace.id.0,
+        issuer
+    );
+    Code::LastAdmin.unless(linked_admin.fetch_optional(change.db()).await?.is_some(), || {
+        "No admin has signed in through this provider yet. Keep passwords on until one has.".into()
+    })?;
+    if ways_in(change.db(), &snapshot).await?.passwords {
+        sqlx::query!(
+            "with links as (delete from one_time_codes where workspace_id = $1 and purpose = 'password')
+             delete from sessions where not is_from_provider and member_id in (select id from members where workspace_id = $1)",
+            snapshot.workspace.id.0
+        )
+        .execute(change.db())
+        .await?;
+    }
+    Ok(())
+}
+
+async fn manage_only(
+    change: &mut Change<'_>,
+    names: impl IntoIterator<Item = &String>,
+    events: &mut Vec<Event>,
+) -> Result<()> {
+    let names = names.into_iter().map(|name| name.parse()).collect::<Result<_>>()?;
+    let (managed, snapshot) = (admission::managed_groups(change, names, events).await?, change.snapshot());
+    for (&id, &manager) in &snapshot.managed_groups {
+        if manager == Manager::Sso && !managed.contains_key(&id) {
+            events.extend(groups::write_manager(change, id, None).await?);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! The CI jobs that a plugin trusts to publish it, or a service account to install as it. `exchange` gives them tokens.
+
+pub mod exchange;
+mod presets;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::{PgPool, types::Json};
+use utoipa::ToSchema;
+
+pub use self::presets::{NewJob, Provider};
+use crate::{
+    access::{
+        Caller, Change, Registry, Snapshots,
+        model::{MemberId, PluginId},
+        permission::Proof,
+    },
+    platform::error::{Code, Result},
+};
+
+const MOST_PER_HOLDER: i64 = 50;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TrustedJob {
+    pub id: i64,
+    pub issuer: String,
+    /// The identity token must have each. A value that ends in `*` matches whatever begins with the rest.
+    pub claims: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Trust {
+    /// What a job asks its identity token for.
+    pub audience: String,
+    /// Whether only these jobs may publish the plugin.
+    pub required: bool,
+    pub items: Vec<TrustedJob>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrustUpdate {
+    pub required: bool,
+}
+
+/// Who trusts: a plugin, written as its name, or a service account, written as `member:NAME`.
+struct Holder {
+    plugin: Option<i64>,
+    account: Option<i64>,
+    /// As the audit log has it.
+    subject: String,
+    is_required: bool,
+}
+
+impl Holder {
+    fn of(caller: &Caller, written: &str) -> Result<Self> {
+        let Some(name) = written.strip_prefix("member:") else {
+            let plugin = caller.managed_plugin(written)?;
+            let PluginId(id) = plugin.id;
+            return Ok(Self {
+                plugin: Some(id),
+                account: None,
+                subject: written.into(),
+                is_required: plugin.requires_trust,
+            });
+        };
+        caller.as_admin()?;
+        let account = caller.named_member(name)?;
+        Code::InvalidRequest
+            .unless(account.is_service_account(), || format!("{name} is a person. Name a service account."))?;
+        let MemberId(id) = account.id;
+        Ok(Self { plugin: None, account: Some(id), subject: format!("member:{}", account.email), is_required: false })
+    }
+}
+
+/// A requirement would be worth little if the token that it shuts out could lift it.
+pub fn may_change(caller: &Caller, written: &str) -> Result<()> {
+    let holder = Holder::of(caller, written)?;
+    if holder.plugin.is_some() {
+        caller.as_owner(written)?;
+    }
+    Code::TrustRequired.unless(!holder.is_required || caller.token().is_none() || caller.as_admin().is_ok(), || {
+        format!("{written} requires trusted publishing, so change this in the browser, or ask an admin.")
+    })
+}
+
+async fn begin<'a>(snapshots: &'a Snapshots, caller: &Caller, written: &str) -> Result<(Change<'a>, Holder)> {
+    async fn with<'a, P: Proof>(
+        snapshots: &'a Snapshots,
+        caller: &Caller,
+        permit: impl Fn(&Caller) -> Result<P>,
+    ) -> Result<Change<'a>> {
+        Ok(Change::begin(snapshots, caller, permit).await?.0)
+    }
+    let change = match Holder::of(caller, written)?.plugin {
+        Some(_) => with(snapshots, caller, |caller| caller.as_owner(written)).await?,
+        None => with(snapshots, caller, Caller::as_admin).await?,
+    };
+    may_change(&change.caller, written)?;
+    let holder = Holder::of(&change.caller, written)?;
+    Ok((change, holder))
+}
+
+pub async fn show(registry: &Registry, caller: &Caller, written: &str) -> Result<Trust> {
+    let holder = Holder::of(caller, written)?;
+    let audience = registry.public_url.workspace(&caller.snapshot.workspace.name);
+    Ok(Trust { audience, required: holder.is_required, items: jobs_of(&registry.db, &holder).await? })
+}
+
+async fn jobs_of(db: &PgPool, holder: &Holder) -> Result<Vec<TrustedJob>> {
+    let rows = sqlx::query!(
+        r#"select id, issuer, claims as "claims: Json<BTreeMap<String, String>>" from trusted_jobs
+           where plugin_id = $1 or member_id = $2 order by id"#,
+        holder.plugin,
+        holder.account
+    );
+    Ok(rows
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|row| TrustedJob { id: row.id, issuer: row.issuer, claims: row.claims.0 })
+        .collect())
+}
+
+pub async fn add(registry: &Registry, caller: &Caller, written: &str, new: NewJob) -> Result<TrustedJob> {
+    may_change(caller, written)?;
+    let (issuer, claims) = new.terms()?;
+    registry.outbound.check(&issuer).await?;
+    let (mut change, holder) = begin(&registry.snapshots, caller, written).await?;
+    let id = sqlx::query_scalar!(
+        "insert into trusted_jobs (workspace_id, plugin_id, member_id, issuer, claims) select $1, $2, $3, $4, $5
+         where (select count(*) from trusted_jobs where plugin_id = $2 or member_id = $3) < $6 returning id",
+        caller.snapshot.workspace.id.0,
+        holder.plugin,
+        holder.account,
+        issuer,
+        json!(claims),
+        MOST_PER_HOLDER
+    );
+    let full = || Code::InvalidRequest.because(format!("It trusts {MOST_PER_HOLDER} jobs already. Remove one."));
+    let job = TrustedJob { id: id.fetch_optional(change.db()).await?.ok_or_else(full)?, issuer, claims };
+    change.commit("trust.add", &holder.subject, json!(job)).await?;
+    Ok(job)
+}
+
+/// The tokens that any job has got for the holder end too. Returns whether there was such a job.
+pub async fn remove(snapshots: &Snapshots, caller: &Caller, written: &str, id: i64) -> Result<bool> {
+    let (mut change, holder) = begin(snapshots, caller, written).await?;
+    let removed = sqlx::query!(
+        "delete from trusted_jobs where id = $1 and (plugin_id = $2 or member_id = $3) returning issuer, claims",
+        id,
+        holder.plugin,
+        holder.account
+    );
+    let Some(job) = removed.fetch_optional(change.db()).await? else { return Ok(false) };
+    sqlx::query!(
+        "update tokens t set revoked_at = now(), revoked_revision = $2 from members m
+         where m.id = member_id and workspace_id = $1 and provenance is not null and expires_at > now() and revoked_at is null
+           and (member_id = $3 or $4 = any(plugins))",
+        caller.snapshot.workspace.id.0,
+        change.revision(),
+        holder.account,
+        holder.subject
+    )
+    .execute(change.db())
+    .await?;
+    change
+        .commit("trust.remove", &holder.subject, json!({ "id": id, "issuer": job.issuer, "claims": job.claims }))
+        .await?;
+    Ok(true)
+}
+
+pub async fn require(
+    snapshots: &Snapshots,
+    caller: &Caller,
+    written: &str,
+    update: TrustUpdate,
+) -> Result<TrustUpdate> {
+    let (mut change, holder) = begin(snapshots, caller, written).await?;
+    Code::InvalidRequest.unless(holder.plugin.is_some(), || "Only a plugin can require trusted publishing.".into())?;
+    if holder.is_required != update.required {
+        sqlx::query!("update plugins set requires_trust = $2 where id = $1", holder.plugin, update.required)
+            .execute(change.db())
+            .await?;
+        change.commit(if update.required { "trust.require" } else { "trust.waive" }, written, json!({})).await?;
+    }
+    Ok(update)
+}

@@ -1,0 +1,134 @@
+//! OpenID Connect issuers: what they publish, and checking the identity tokens that they sign.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
+use reqwest::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use super::{
+    cache::Cache,
+    error::{Code, Error, Result},
+    outbound::{self, Outbound},
+};
+
+/// A key that its issuer has withdrawn works this much longer.
+const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+/// A token with an unknown key has the keys read again, but no more often than this.
+const REREAD_AFTER: Duration = Duration::from_secs(2);
+/// In seconds. The issuer's clock may be this far ahead.
+const SKEW: u64 = 60;
+
+pub type Claims = Map<String, Value>;
+
+#[derive(Deserialize)]
+pub struct Metadata {
+    issuer: String,
+    jwks_uri: String,
+    /// An issuer for CI jobs has none of these.
+    pub authorization_endpoint: Option<String>,
+    pub token_endpoint: Option<String>,
+    pub userinfo_endpoint: Option<String>,
+    pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+}
+
+pub struct Issuer {
+    pub metadata: Metadata,
+    keys: Vec<(Option<String>, DecodingKey)>,
+    read_at: Instant,
+}
+
+pub struct Issuers {
+    outbound: Arc<Outbound>,
+    known: Cache<String, Arc<Issuer>>,
+}
+
+impl Issuers {
+    pub fn new(outbound: Arc<Outbound>) -> Self {
+        Self { outbound, known: Cache::new("issuers", 4, |issuer| 2048 * (1 + issuer.keys.len())) }
+    }
+
+    pub async fn get(&self, url: &str) -> Result<Arc<Issuer>> {
+        self.no_older_than(url, KEPT_FOR).await
+    }
+
+    /// Checks the signature, the issuer, the audience and the times.
+    pub async fn verify(&self, url: &str, audience: &str, token: &str) -> Result<Claims> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| refusal("is no signed JWT"))?;
+        let mut rules = Validation::new(header.alg);
+        rules.set_issuer(&[url]);
+        rules.set_audience(&[audience]);
+        rules.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
+        // The library has one leeway for both ends. The second value takes it back for the expiry.
+        (rules.validate_nbf, rules.leeway, rules.reject_tokens_expiring_in_less_than) = (true, SKEW, SKEW);
+
+        for age in [KEPT_FOR, REREAD_AFTER] {
+            let issuer = self.no_older_than(url, age).await?;
+            for (_, key) in issuer.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid) {
+                match jsonwebtoken::decode(token, key, &rules).map_err(|error| error.into_kind()) {
+                    Ok(verified) => return Ok(verified.claims),
+                    Err(ErrorKind::ExpiredSignature) => return Err(refusal("has expired")),
+                    Err(ErrorKind::ImmatureSignature) => return Err(refusal("is not valid yet")),
+                    Err(ErrorKind::InvalidAudience) => {
+                        return Err(refusal(&format!("is for another audience than {audience}")));
+                    }
+                    Err(ErrorKind::InvalidIssuer) => {
+                        return Err(refusal(&format!("is from another issuer than {url}")));
+                    }
+                    Err(ErrorKind::MissingRequiredClaim(claim)) => {
+                        return Err(refusal(&format!("lacks the claim {claim}")));
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+        Err(refusal("has no signature of its issuer's"))
+    }
+
+    async fn no_older_than(&self, url: &str, age: Duration) -> Result<Arc<Issuer>> {
+        let url = url.to_owned();
+        if self.known.get(&url).await.is_some_and(|issuer| issuer.read_at.elapsed() > age) {
+            self.known.remove(&url).await;
+        }
+        let known = self.known.get_or_make(url.clone(), || self.discover(&url)).await;
+        known.map_err(|error| Error { message: format!("The issuer {url} cannot be used. {}", error.message), ..error })
+    }
+
+    async fn discover(&self, url: &str) -> Result<Arc<Issuer>> {
+        let metadata: Metadata =
+            self.read(&format!("{}/.well-known/openid-configuration", url.trim_end_matches('/'))).await?;
+        Code::TargetFailed.unless(metadata.issuer == url, || {
+            format!("It calls itself {:.200}. Give exactly that.", metadata.issuer)
+        })?;
+        let published: Value = self.read(&metadata.jwks_uri).await?;
+        let usable = |key: &Value| {
+            let key = Jwk::deserialize(key).ok().filter(|_| key["use"] != "enc")?;
+            // Anyone could sign with a shared secret that is published.
+            let public = DecodingKey::from_jwk(&key).ok().filter(|public| public.family() != AlgorithmFamily::Hmac)?;
+            Some((key.common.key_id, public))
+        };
+        let keys = published["keys"].as_array().into_iter().flatten().filter_map(usable).take(100).collect();
+        Ok(Arc::new(Issuer { metadata, keys, read_at: Instant::now() }))
+    }
+
+    async fn read<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
+        outbound::json(outbound::send(self.outbound.request(Method::GET, url)?).await?).await
+    }
+}
+
+pub fn refusal(fault: &str) -> Error {
+    Code::BadIdentityToken.because(format!("The identity token {fault}."))
+}
+
+/// A claim that is one line of text, a number or a truth value, as text.
+pub fn claim(claims: &Claims, name: &str) -> Option<String> {
+    match claims.get(name)? {
+        Value::String(text) => Some(text.clone()).filter(|text| text.len() <= 1000 && !text.contains(char::is_control)),
+        scalar @ (Value::Number(_) | Value::Bool(_)) => Some(scalar.to_string()),
+        _ => None,
+    }
+}

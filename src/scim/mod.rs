@@ -1,0 +1,207 @@
+//! SCIM 2.0 (RFC 7643 and 7644), for users and groups.
+//!
+//! A resource is JSON throughout: `filter` selects among them, `patch` edits one, `schema` says what one holds,
+//! and `resources` turns it into a call of [`crate::identity::directory`].
+
+mod filter;
+mod patch;
+mod query;
+mod resources;
+mod schema;
+
+use axum::{
+    Json,
+    extract::{FromRequestParts, Path, Query},
+    http::{StatusCode, header, request::Parts},
+    middleware,
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use self::{
+    query::Search,
+    resources::{Directory, Edit},
+    schema::Kind,
+};
+use crate::{
+    access::not_found,
+    api::{
+        App,
+        extract::{JsonBody, credential},
+        problem,
+    },
+    identity::directory,
+    platform::error::{Code, Error, Result},
+};
+
+pub const MEDIA_TYPE: &str = "application/scim+json";
+/// Room for a group of some ten thousand.
+type Body = JsonBody<Value, { 4 << 20 }>;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(scim_list, scim_create))
+        .routes(routes!(scim_show, scim_search, scim_replace, scim_patch, scim_delete))
+        .layer(middleware::map_response(as_scim_error))
+}
+
+#[derive(Deserialize)]
+struct Address {
+    ws: String,
+    endpoint: String,
+    #[serde(default)]
+    resource: String,
+}
+
+struct Request {
+    directory: Directory,
+    at: Address,
+    search: Search,
+}
+
+impl FromRequestParts<App> for Request {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let invalid = |text: String| Code::InvalidRequest.because(text);
+        let Path(at) =
+            Path::<Address>::from_request_parts(parts, app).await.map_err(|wrong| invalid(wrong.body_text()))?;
+        let caller = directory::authenticate(&app.registry.snapshots, &at.ws, credential(&parts.headers)).await?;
+        let Query(search) = Query::try_from_uri(&parts.uri).map_err(|wrong| invalid(wrong.body_text()))?;
+        Ok(Self { directory: Directory::new(app.registry.clone(), caller), at, search })
+    }
+}
+
+impl Request {
+    fn described(&self) -> Option<Vec<Value>> {
+        schema::described(&self.at.endpoint, &self.directory.url)
+    }
+
+    fn kind(&self) -> Result<Kind> {
+        Code::MethodNotAllowed.unless(self.described().is_none(), || "This can only be read.".into())?;
+        Kind::ALL.into_iter().find(|kind| kind.endpoint() == self.at.endpoint).ok_or_else(|| not_found("such endpoint"))
+    }
+
+    fn resource(&self) -> Result<(Kind, i64)> {
+        Ok((self.kind()?, self.at.resource.parse().map_err(|_| not_found("such resource"))?))
+    }
+
+    async fn answer_with(&self, status: StatusCode, kind: Kind, id: i64) -> Result<Response> {
+        let location = [(header::LOCATION, self.directory.location(kind, id))];
+        Ok((status, location, answer(self.search.trim(self.directory.get(kind, id).await?))).into_response())
+    }
+}
+
+/// SCIM: list `Users`, `Groups`, `Schemas` or `ResourceTypes`, or read the `ServiceProviderConfig`
+#[utoipa::path(get, path = "/scim/v2/{ws}/{endpoint}", tag = "scim", params(Search),
+    responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
+async fn scim_list(request: Request) -> Result<Response> {
+    Ok(answer(match request.described() {
+        Some(mut config) if request.at.endpoint == schema::CONFIG => config.remove(0),
+        Some(described) => Search::default().page_of(described),
+        None => request.search.run(&request.directory, &[request.kind()?]).await?,
+    }))
+}
+
+/// SCIM: create a user or a group, or `.search` both
+#[utoipa::path(post, path = "/scim/v2/{ws}/{endpoint}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
+    responses((status = CREATED, body = Object, content_type = MEDIA_TYPE), (status = OK, body = Object, content_type = MEDIA_TYPE)))]
+async fn scim_create(request: Request, JsonBody(body): Body) -> Result<Response> {
+    if request.at.endpoint == ".search" {
+        return Ok(answer(Search::from_body(body)?.run(&request.directory, &Kind::ALL).await?));
+    }
+    let kind = request.kind()?;
+    request.answer_with(StatusCode::CREATED, kind, request.directory.create(kind, &body).await?).await
+}
+
+/// SCIM: one resource
+#[utoipa::path(get, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim",
+    responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
+async fn scim_show(request: Request) -> Result<Response> {
+    if let Some(described) = request.described() {
+        return described
+            .into_iter()
+            .find(|one| one["id"] == request.at.resource)
+            .map(answer)
+            .ok_or_else(|| not_found("such resource"));
+    }
+    let (kind, id) = request.resource()?;
+    request.answer_with(StatusCode::OK, kind, id).await
+}
+
+/// SCIM: `.search` users or groups
+#[utoipa::path(post, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
+    responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
+async fn scim_search(request: Request, JsonBody(body): Body) -> Result<Response> {
+    Code::MethodNotAllowed.unless(request.at.resource == ".search", || "Use PUT or PATCH.".into())?;
+    Ok(answer(Search::from_body(body)?.run(&request.directory, &[request.kind()?]).await?))
+}
+
+/// SCIM: replace a user or a group
+#[utoipa::path(put, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
+    responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
+async fn scim_replace(request: Request, JsonBody(body): Body) -> Result<Response> {
+    let (kind, id) = request.resource()?;
+    request.directory.update(kind, id, Edit::Replace(body)).await?;
+    request.answer_with(StatusCode::OK, kind, id).await
+}
+
+/// SCIM: change a user or a group
+#[utoipa::path(patch, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
+    responses((status = OK, body = Object, content_type = MEDIA_TYPE), (status = NO_CONTENT)))]
+async fn scim_patch(request: Request, JsonBody(body): Body) -> Result<Response> {
+    let (kind, id) = request.resource()?;
+    request.directory.update(kind, id, Edit::Patch(body)).await?;
+    // A directory adds a large group's members a few at a time, and has no use for the whole list.
+    if kind == Kind::Group && !request.search.names_attributes() {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    request.answer_with(StatusCode::OK, kind, id).await
+}
+
+/// SCIM: delete a group, or deactivate a user for good
+#[utoipa::path(delete, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", responses((status = NO_CONTENT)))]
+async fn scim_delete(request: Request) -> Result<StatusCode> {
+    let (kind, id) = request.resource()?;
+    request.directory.remove(kind, id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+fn answer(body: Value) -> Response {
+    ([(header::CONTENT_TYPE, MEDIA_TYPE)], Json(body)).into_response()
+}
+
+/// `kind` is one of SCIM's own, such as `invalidFilter`.
+fn fault(kind: &'static str, message: impl Into<String>) -> Error {
+    Error { code: kind.into(), ..Code::InvalidRequest.because(message) }
+}
+
+async fn as_scim_error(response: Response) -> Response {
+    let response = problem::from_rejection(response).await;
+    let Some(error) = response.extensions().get::<Error>() else { return response };
+    let schemas = ["urn:ietf:params:scim:api:messages:2.0:Error"];
+    let mut body = json!({ "schemas": schemas, "status": error.status.as_str(), "detail": error.message });
+    match error.status {
+        _ if error.is(Code::AlreadyExists) => body["scimType"] = "uniqueness".into(),
+        _ if error.is(Code::InvalidRequest) => body["scimType"] = "invalidValue".into(),
+        StatusCode::BAD_REQUEST => body["scimType"] = json!(error.code),
+        _ => {}
+    }
+    problem::with_status(error.status, answer(body))
+}
+
+/// SCIM's names are the same in any case.
+fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let found = object.as_object().into_iter().flatten().find(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.map_or(&Value::Null, |(_, value)| value)
+}
+
+/// None for null, and one for anything but a list.
+fn each(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(values) => values,
+        one => std::slice::from_ref(one),
+    }
+}

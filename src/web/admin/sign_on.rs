@@ -1,0 +1,100 @@
+//! Single sign-on, and the directory's token.
+
+use askama::Template;
+use axum::response::Response;
+
+use crate::{
+    identity::{
+        directory::{self, DirectoryView},
+        sign_on::{self, SignOn},
+    },
+    platform::error::Result,
+    web::{
+        form::{Form, Question},
+        frame::{Frame, show},
+        visit::Visit,
+    },
+};
+
+const PAGE: &str = "/admin/sign-on";
+
+#[derive(Template)]
+#[template(path = "admin/sign_on.html")]
+struct Page {
+    frame: Frame,
+    redirect_uri: String,
+    is_set_up: bool,
+    settings: SignOn,
+    directory: DirectoryView,
+}
+
+impl Page {
+    async fn of(visit: &Visit, directory: DirectoryView) -> Result<Response> {
+        let view = sign_on::show(visit.registry(), &visit.caller).await?;
+        let (frame, is_set_up) = (Frame::new(visit, "Sign-on").await?, view.settings.is_some());
+        show(&Self {
+            frame,
+            redirect_uri: view.redirect_uri,
+            is_set_up,
+            settings: view.settings.unwrap_or_default(),
+            directory,
+        })
+    }
+
+    fn group_map(&self) -> String {
+        self.settings.group_map.iter().map(|(value, group)| format!("{value} = {group}\n")).collect()
+    }
+}
+
+pub async fn page(visit: Visit) -> Result<Response> {
+    Page::of(&visit, directory::show(visit.registry(), &visit.caller).await?).await
+}
+
+pub async fn save(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let fields = &form.fields;
+    let saved = async {
+        let settings = SignOn {
+            issuer: fields.text("issuer").into(),
+            client_id: fields.text("client_id").into(),
+            client_secret: fields.optional("client_secret").map(Into::into),
+            scopes: fields.words("scopes"),
+            domains: fields.words("domains"),
+            groups_claim: fields.optional("groups_claim").map(Into::into),
+            group_map: fields.pairs("group_map", false)?,
+            passwords: Some(!fields.is_checked("only")),
+        };
+        sign_on::set(form.visit.registry(), form.caller(), settings).await
+    };
+    form.finish(PAGE, saved.await.map(|_| "Single sign-on is saved.".into())).await
+}
+
+pub async fn remove(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let caller = form.cautious_caller();
+    let question = Question::destructive("Switch single sign-on off?", "Switch off")
+        .because("Passwords work again. Whoever has none will need a link from an admin.");
+    let removed = sign_on::remove(form.visit.snapshots(), &caller).await;
+    form.ask(&caller, question, PAGE, removed.map(|_| "Single sign-on is off.".into())).await
+}
+
+pub async fn connect_directory(form: Form) -> Result<Response> {
+    if directory::show(form.visit.registry(), form.caller()).await?.connected {
+        let caller = form.cautious_caller();
+        if caller.is_rehearsing() {
+            let question = Question::destructive("Replace the SCIM token?", "Replace")
+                .because("Your directory is shut out until it has the new one.");
+            return form.ask(&caller, question, PAGE, Ok(String::new())).await;
+        }
+    }
+    Page::of(&form.visit, directory::connect(form.visit.registry(), form.caller()).await?).await
+}
+
+pub async fn disconnect_directory(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let caller = form.cautious_caller();
+    let question = Question::destructive("Disconnect the directory?", "Disconnect")
+        .because("Members and groups stay as they are, and nobody is deactivated when they leave.");
+    let removed = directory::disconnect(form.visit.snapshots(), &caller).await;
+    form.ask(&caller, question, PAGE, removed.map(|_| "The directory is disconnected.".into())).await
+}

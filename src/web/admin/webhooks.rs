@@ -1,0 +1,87 @@
+//! Webhooks, and one's deliveries.
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query},
+    response::Response,
+};
+use serde_json::json;
+
+use crate::{
+    platform::{
+        error::{Code, Result},
+        paging::{Page, Paging},
+    },
+    web::{
+        filters,
+        form::{Form, Question},
+        frame::{Frame, show},
+        visit::Visit,
+    },
+    webhooks::{self, Delivery, NewWebhook, Webhook},
+};
+
+const LIST: &str = "/admin/webhooks";
+
+#[derive(Template)]
+#[template(path = "admin/webhooks.html")]
+struct Webhooks {
+    frame: Frame,
+    webhooks: Vec<Webhook>,
+}
+
+pub async fn list(visit: Visit) -> Result<Response> {
+    let webhooks = webhooks::list(visit.db(), &visit.caller).await?;
+    show(&Webhooks { frame: Frame::new(&visit, "Webhooks").await?, webhooks })
+}
+
+#[derive(Template)]
+#[template(path = "admin/webhook.html")]
+struct Log {
+    frame: Frame,
+    webhook: Webhook,
+    log: Page<Delivery>,
+}
+
+pub async fn page(visit: Visit, Path((_, id)): Path<(String, i64)>, Query(paging): Query<Paging>) -> Result<Response> {
+    let (webhook, log) = (
+        webhooks::find(visit.db(), &visit.caller, id).await?,
+        webhooks::log(visit.db(), &visit.caller, id, &paging).await?,
+    );
+    show(&Log { frame: Frame::new(&visit, "Webhook").await?, webhook, log })
+}
+
+pub async fn create(form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let created = async {
+        let events = serde_json::from_value::<Vec<_>>(json!(Vec::from_iter(form.fields.all("event"))))
+            .ok()
+            .filter(|events| !events.is_empty());
+        let events = events.ok_or_else(|| Code::InvalidRequest.because("Choose at least one event."))?;
+        // Its name keeps it from being stored with a form that failed.
+        let url = form.fields.text("secret_url").into();
+        let new = NewWebhook { url, format: form.fields.choice("format")?.unwrap_or_default(), events };
+        webhooks::create(form.visit.registry(), form.caller(), new).await
+    };
+    match created.await {
+        Ok(webhook) => {
+            show(&Log { frame: Frame::quiet(&form.visit, "Webhook"), webhook, log: Page::whole(Vec::new()) })
+        }
+        Err(error) => form.finish(LIST, Err(error)).await,
+    }
+}
+
+pub async fn test(Path((_, id)): Path<(String, i64)>, form: Form) -> Result<Response> {
+    let delivery = webhooks::test(form.visit.registry(), form.caller(), id).await?;
+    let outcome = Code::TargetFailed.unless(delivery.delivered, || delivery.in_words());
+    form.finish(&format!("{LIST}/{id}"), outcome.map(|()| delivery.in_words())).await
+}
+
+pub async fn remove(Path((_, id)): Path<(String, i64)>, form: Form) -> Result<Response> {
+    form.caller().as_admin()?;
+    let caller = form.cautious_caller();
+    let question = Question::destructive("Remove this webhook?", "Remove")
+        .because("Its log goes too, and what is waiting is never sent.");
+    let removed = webhooks::remove(form.visit.snapshots(), &caller, id).await;
+    form.ask(&caller, question, LIST, removed.map(|_| "The webhook is removed.".into())).await
+}

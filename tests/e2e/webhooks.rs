@@ -1,0 +1,130 @@
+//! Webhooks, to a receiver on loopback that checks them with the standardwebhooks library.
+
+use std::fs;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::support::{Installation, Plugin, Server, assert_contains, daemon::Daemon, run, wait_until};
+
+struct Receiver {
+    daemon: Daemon,
+    secret: NamedTempFile,
+}
+
+impl Receiver {
+    fn start() -> Self {
+        let secret = NamedTempFile::new().unwrap();
+        Self { daemon: Daemon::of_script("receiver.js", json!({ "secretFile": secret.path() })), secret }
+    }
+
+    fn subscribe(&self, server: &Server, path: &str, flags: &[&str]) {
+        let secret =
+            run(server.admin.cli(&["webhook", "add", &format!("{}{path}", self.daemon.origin())]).args(flags)).ok();
+        fs::write(&self.secret, secret.trim()).unwrap();
+    }
+
+    fn received(&self, count: usize) -> Vec<Value> {
+        wait_until("the deliveries arrive", || self.daemon.log().matches('\n').count() >= count);
+        self.daemon.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[test]
+fn each_kind_of_change_arrives_signed_and_a_dry_run_does_not() {
+    let (server, receiver) = (Server::start_calling_loopback(), Receiver::start());
+    let admin = &server.admin;
+    receiver.subscribe(&server, "/hush-hush", &[]);
+    server.operator_token("other", "admin@example.com", "admin").publish(&Plugin::new("elsewhere", "1.0.0"));
+    admin.publish_for("everyone", &Plugin::new("notes", "1.0.0"));
+    admin.patch("", json!({ "review": "all" })).ok();
+    admin.upload("?channel=beta", Plugin::new("notes", "2.0.0").tar()).expect(201);
+    admin.post("/plugins/notes/versions/2.0.0/approve", ()).ok();
+    admin.put("/plugins/notes/channels/stable", json!({ "version": "2.0.0" })).ok();
+    admin.post("/plugins/notes/versions/1.0.0/recall?dry_run=true", json!({ "reason": "No" })).ok();
+    admin.post("/plugins/notes/versions/2.0.0/recall", json!({ "reason": "Ünsafe" })).ok();
+
+    let received = receiver.received(6);
+    assert_eq!(
+        Value::from_iter(received.iter().map(|one| one["body"]["type"].clone())),
+        json!(["publish", "grant", "hold", "approval", "promotion", "recall"])
+    );
+    assert!(received.iter().all(|one| one["verified"] == true && one["body"]["data"]["subject"] == "notes"));
+    assert_eq!(received[5]["body"]["data"]["details"]["reason"], "Ünsafe");
+
+    fs::write(&receiver.secret, "whsec_b3RoZXI=").unwrap();
+    assert_contains(server.console().submit("/admin/webhooks/1", &[]), "The test arrived");
+    assert_eq!(receiver.received(7)[6]["verified"], false);
+    assert!(
+        [server.log(), admin.get("/audit").text(), admin.get("/webhooks").text()]
+            .iter()
+            .all(|text| !text.contains("hush-hush"))
+    );
+}
+
+#[test]
+fn a_delivery_that_was_queued_before_a_kill_arrives_after_it() {
+    let (mut server, mut receiver) = (Server::start_calling_loopback(), Receiver::start());
+    receiver.subscribe(&server, "/", &[]);
+    receiver.daemon.stop();
+    server.admin.publish(&Plugin::new("notes", "1.0.0"));
+    let latest = |server: &Server| server.admin.get("/webhooks/1/deliveries").ok()["items"][0].take();
+    wait_until("an attempt has failed", || latest(&server)["attempts"] != 0);
+    assert!(latest(&server)["delivered"] == false && latest(&server)["next_attempt_at"].is_string());
+    server.stop(Signal::SIGKILL);
+
+    receiver.daemon.start_again();
+    server.start_again();
+    assert_eq!(receiver.received(1)[0]["verified"], true);
+    wait_until("the log has it", || latest(&server)["delivered"] == true);
+}
+
+#[test]
+fn two_servers_deliver_each_message_once() {
+    let (server, receiver) = (Server::start_calling_loopback(), Receiver::start());
+    let _replica = server.replica();
+    receiver.subscribe(&server, "/", &[]);
+    (0..30).for_each(|number| drop(server.admin.publish(&Plugin::new("notes", &format!("{number}.0.1")))));
+    wait_until("the queue is empty", || {
+        server.sql("select count(*) from webhook_deliveries where has_arrived") == "30"
+    });
+    assert_eq!(receiver.received(30).len(), 30);
+}
+
+#[test]
+fn slack_gets_a_line_in_which_a_reason_stays_text() {
+    let (server, receiver) = (Server::start_calling_loopback(), Receiver::start());
+    receiver.subscribe(&server, "/", &["--format", "slack", "--event", "recall"]);
+    server.admin.publish(&Plugin::new("notes", "1.0.0"));
+    server.admin.post("/plugins/notes/versions/1.0.0/recall", json!({ "reason": "<!channel> & co" })).ok();
+    let line = format!(
+        "acme: admin@example.com recalled notes 1.0.0. Reason: &lt;!channel&gt; &amp; co {}/plugins/notes",
+        server.admin.url()
+    );
+    assert_eq!(receiver.received(1)[0]["body"], json!({ "text": line }));
+}
+
+#[test]
+fn loopback_is_refused_unless_allowed_and_no_redirect_is_followed() {
+    let (installation, receiver) = (Installation::new(), Receiver::start());
+    let mut server = installation.start(&["--allowed-targets", "127.0.0.1"]);
+    receiver.subscribe(&server, "/moved", &[]);
+    let test = |server: &Server, id: &str| run(&mut server.admin.cli(&["webhook", "test", id]));
+    assert_contains(test(&server, "1").failure(), "no redirect is followed");
+    let by_name = format!("localhost:{}", receiver.daemon.port);
+    server.admin.post("/webhooks", json!({ "url": format!("http://{by_name}/") })).expect(201);
+    test(&server, "2").ok();
+
+    // What was saved is judged again when it is connected to.
+    server.stop(Signal::SIGTERM);
+    server.start_again();
+    for id in ["1", "2"] {
+        assert_contains(test(&server, id).failure(), "--allowed-targets");
+    }
+    for url in [receiver.daemon.origin(), format!("https://{by_name}")] {
+        server.admin.post("/webhooks", json!({ "url": url })).refused(422, "target_refused");
+        server.admin.put("/sso", json!({ "issuer": url, "client_id": "a" })).refused(422, "target_refused");
+    }
+    assert_eq!(Value::from_iter(receiver.received(2).iter().map(|one| one["path"].clone())), json!(["/moved", "/"]));
+}
