@@ -4,6 +4,8 @@ use axum::{
     Json,
     extract::{Path, State},
 };
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
@@ -18,6 +20,7 @@ use crate::{
         lifecycle::{self, Decision, Recall, StateChange},
         review::{self, Waiting},
     },
+    package::name::PluginName,
     platform::{error::Result, paging::Page},
     usage::exposure::{self, Exposure},
 };
@@ -145,17 +148,24 @@ async fn end_withdrawal(
     answer(&caller, Removal { removed: lifecycle::restore(&app.registry.snapshots, &caller, &name).await? }).await
 }
 
+/// A deprecation in an answer, which unlike a request has further fields.
+#[derive(Serialize, ToSchema)]
+struct Notice {
+    message: String,
+    successor: Option<PluginName>,
+}
+
 /// Tell everyone who gets a plugin that it is deprecated
 #[utoipa::path(put, path = "/plugins/{name}/deprecation", tag = "rollout", params(Preview),
-    request_body = Deprecation, responses((status = OK, body = Changed<Deprecation>)))]
+    request_body = Deprecation, responses((status = OK, body = Changed<Notice>)))]
 async fn deprecate(
     State(app): State<App>,
     Watched(caller): Watched,
     Path((_, name)): Path<(String, String)>,
     JsonBody(notice): JsonBody<Deprecation>,
-) -> Answer<Deprecation> {
+) -> Answer<Notice> {
     lifecycle::deprecate(&app.registry.snapshots, &caller, &name, Some(&notice)).await?;
-    answer(&caller, notice).await
+    answer(&caller, Notice { message: notice.message, successor: notice.successor }).await
 }
 
 /// Take that notice away

@@ -57,8 +57,8 @@ pub async fn serve(listener: TcpListener, routes: Router, patience: Duration, st
             routes.call(request)
         });
         let connection = open.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service));
+        METRICS.connections.inc();
         tokio::spawn(async move {
-            METRICS.connections.inc();
             let _ = connection.await;
             METRICS.connections.dec();
         });

@@ -11,7 +11,7 @@ mod schema;
 
 use axum::{
     Json,
-    extract::{FromRequestParts, Path, Query},
+    extract::{FromRequest, FromRequestParts, Path, Query},
     http::{StatusCode, header, request::Parts},
     middleware,
     response::{IntoResponse, Response},
@@ -38,13 +38,26 @@ use crate::{
 
 pub const MEDIA_TYPE: &str = "application/scim+json";
 /// Room for a group of some ten thousand.
-type Body = JsonBody<Value, { 4 << 20 }>;
+const LARGEST_BODY: usize = 4 << 20;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(scim_list, scim_create))
         .routes(routes!(scim_show, scim_search, scim_replace, scim_patch, scim_delete))
         .layer(middleware::map_response(as_scim_error))
+}
+
+struct Body(Value);
+
+impl FromRequest<App> for Body {
+    type Rejection = Error;
+
+    async fn from_request(request: axum::extract::Request, app: &App) -> Result<Self> {
+        match JsonBody::<Value, LARGEST_BODY>::from_request(request, app).await {
+            Err(error) if error.is(Code::InvalidRequest) => Err(fault("invalidSyntax", error.message)),
+            body => Ok(Self(body?.0)),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -108,7 +121,7 @@ async fn scim_list(request: Request) -> Result<Response> {
 /// SCIM: create a user or a group, or `.search` both
 #[utoipa::path(post, path = "/scim/v2/{ws}/{endpoint}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
     responses((status = CREATED, body = Object, content_type = MEDIA_TYPE), (status = OK, body = Object, content_type = MEDIA_TYPE)))]
-async fn scim_create(request: Request, JsonBody(body): Body) -> Result<Response> {
+async fn scim_create(request: Request, Body(body): Body) -> Result<Response> {
     if request.at.endpoint == ".search" {
         return Ok(answer(Search::from_body(body)?.run(&request.directory, &Kind::ALL).await?));
     }
@@ -134,7 +147,7 @@ async fn scim_show(request: Request) -> Result<Response> {
 /// SCIM: `.search` users or groups
 #[utoipa::path(post, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
     responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
-async fn scim_search(request: Request, JsonBody(body): Body) -> Result<Response> {
+async fn scim_search(request: Request, Body(body): Body) -> Result<Response> {
     Code::MethodNotAllowed.unless(request.at.resource == ".search", || "Use PUT or PATCH.".into())?;
     Ok(answer(Search::from_body(body)?.run(&request.directory, &[request.kind()?]).await?))
 }
@@ -142,7 +155,7 @@ async fn scim_search(request: Request, JsonBody(body): Body) -> Result<Response>
 /// SCIM: replace a user or a group
 #[utoipa::path(put, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
     responses((status = OK, body = Object, content_type = MEDIA_TYPE)))]
-async fn scim_replace(request: Request, JsonBody(body): Body) -> Result<Response> {
+async fn scim_replace(request: Request, Body(body): Body) -> Result<Response> {
     let (kind, id) = request.resource()?;
     request.directory.update(kind, id, Edit::Replace(body)).await?;
     request.answer_with(StatusCode::OK, kind, id).await
@@ -151,7 +164,7 @@ async fn scim_replace(request: Request, JsonBody(body): Body) -> Result<Response
 /// SCIM: change a user or a group
 #[utoipa::path(patch, path = "/scim/v2/{ws}/{endpoint}/{resource}", tag = "scim", request_body(content = Object, content_type = MEDIA_TYPE),
     responses((status = OK, body = Object, content_type = MEDIA_TYPE), (status = NO_CONTENT)))]
-async fn scim_patch(request: Request, JsonBody(body): Body) -> Result<Response> {
+async fn scim_patch(request: Request, Body(body): Body) -> Result<Response> {
     let (kind, id) = request.resource()?;
     request.directory.update(kind, id, Edit::Patch(body)).await?;
     // A directory adds a large group's members a few at a time, and has no use for the whole list.

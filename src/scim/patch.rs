@@ -69,6 +69,9 @@ fn change(slot: &mut Value, attribute: &Attribute, path: &Path, verb: Verb, valu
         Shape::Complex(parts) if verb != Verb::Remove || path.part.is_some() => {
             change_parts(slot, parts, path, verb, value)?
         }
+        Shape::Name if verb == Verb::Remove => {
+            return Err(fault("mutability", format!("`{}` is required.", attribute.name)));
+        }
         _ if verb == Verb::Remove => *slot = Value::Null,
         _ => *slot = attribute.kept(value)?,
     }

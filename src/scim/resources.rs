@@ -74,7 +74,7 @@ impl Directory {
 
     pub async fn create(&self, kind: Kind, resource: &Value) -> Result<i64> {
         match kind {
-            Kind::User => people::create(&self.registry.snapshots, &self.caller, person(resource, true)?).await,
+            Kind::User => people::create(&self.registry.snapshots, &self.caller, person(resource, None)?).await,
             Kind::Group => teams::create(&self.registry.snapshots, &self.caller, team(resource)?).await,
         }
     }
@@ -85,7 +85,7 @@ impl Directory {
             Kind::User => {
                 let edit = |record: Record| {
                     let was_active = record.is_active;
-                    person(&edit.of(kind, self.user(record))?, was_active)
+                    person(&edit.of(kind, self.user(record))?, Some(was_active))
                 };
                 people::update(snapshots, caller, id, edit).await
             }
@@ -104,7 +104,10 @@ impl Directory {
 
     fn user(&self, record: Record) -> Value {
         let mut user = self.resource(Kind::User, record.id, record.attributes);
-        user["active"] = record.is_active.into();
+        match user.get("active") {
+            Some(_) => drop(take(&mut user, "active")),
+            None => user["active"] = record.is_active.into(),
+        }
         user
     }
 
@@ -127,9 +130,14 @@ impl Directory {
 }
 
 /// Sign-in goes by a person's mail address, which need not be their user name.
-fn person(resource: &Value, was_active: bool) -> Result<Person> {
+fn person(resource: &Value, was_active: Option<bool>) -> Result<Person> {
     let mut attributes = schema::kept(Kind::User.attributes(), resource)?;
-    let is_active = take(&mut attributes, "active").as_bool().unwrap_or(was_active);
+    let said = take(&mut attributes, "active").as_bool();
+    if said.is_none() && was_active.is_some() {
+        // Taking `active` away changes nobody's access. The null keeps it out of answers until it is set again.
+        attributes["active"] = Value::Null;
+    }
+    let is_active = said.or(was_active).unwrap_or(true);
     let emails = each(&attributes["emails"]);
     Code::InvalidRequest
         .unless(emails.len() <= MOST_EMAILS, || format!("A user has at most {MOST_EMAILS} `emails`."))?;

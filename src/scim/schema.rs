@@ -117,7 +117,7 @@ impl Attribute {
         };
         let mut described = json!({
             "name": self.name, "type": kind, "multiValued": matches!(self.shape, Shape::List(_)),
-            "required": matches!(self.shape, Shape::Name) || self.name == "active",
+            "required": matches!(self.shape, Shape::Name),
             "caseExact": false, "mutability": "readWrite", "returned": "default", "uniqueness": "none",
         });
         more.as_object().into_iter().flatten().for_each(|(name, value)| described[name] = value.clone());

@@ -43,7 +43,7 @@ fn a_backup_under_load_comes_up_on_postgres_and_s3_and_no_client_notices() {
     drop(started);
     installation.operate(&["restore", &file]).ok();
     let restored = installation.serve(&server.origin["http://".len()..], &["--inline-files", "4"], &admin.token);
-    assert!(versions(&restored) >= before && restored.stored_files().is_empty());
+    assert!(versions(&restored) >= before && !restored.data_dir().join("objects").exists());
     traffic::assert_whole(&restored);
     assert_eq!([&ada, &bo].map(|member| member.feed_commit()), commits);
     assert!(console.is_signed_in());
@@ -130,7 +130,7 @@ fn an_export_needs_no_server_and_imports_on_the_far_side() {
     let folder = home.path().join("export").display().to_string();
     assert_contains(run(&mut ada.cli(&["export", &folder])).ok(), "Wrote 2 plugins");
     assert_contains(run(&mut ada.cli(&["export", &folder])).failure(), "not an empty folder");
-    for mark in ["withdrawn", "hidden", &ada.token, &server.origin, ".git"] {
+    for mark in ["withdrawn", "hidden", &ada.token, &server.origin, ".git/"] {
         assert_eq!(home.files_with(mark), [] as [std::path::PathBuf; 0], "{mark}");
     }
     drop(server);

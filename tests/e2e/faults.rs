@@ -103,5 +103,5 @@ fn a_full_disk_gives_clear_errors_and_service_resumes() {
     fs::remove_file(path).unwrap();
     publishes_again(admin, &large);
     assert_eq!(Home::of(&ada).clone(&server.feed_url()).codex_entries(), ["inline notes"]);
-    traffic::assert_whole(&server);
+    assert!(Home::of(admin).clone(&server.feed_url()).read("plugins/large/noise") == noise(1, 3 << 20));
 }

@@ -210,6 +210,6 @@ fn a_missing_object_fails_the_fetch_rather_than_shorten_the_feed() {
     server.admin.publish(&Plugin::new("damaged", "1.0.0"));
     server.stored_files().iter().for_each(|file| fs::remove_file(file).unwrap());
     server.admin.publish(&Plugin::new("sound", "1.0.0"));
-    assert_eq!(server.admin.want("/acme.git", &server.admin.feed_commit()).status, 503);
-    server.admin.get("/plugins/damaged/versions/1.0.0/archive").refused(503, "unavailable");
+    assert_eq!(server.admin.want("/acme.git", &server.admin.feed_commit()).status, 500);
+    server.admin.get("/plugins/damaged/versions/1.0.0/archive").refused(500, "damaged_object");
 }

@@ -156,7 +156,7 @@ fn git_shows_the_person_why_it_is_refused() {
     home.use_token(&server.admin.token_for("me", json!({ "name": "brief", "expires_at": end })));
     crate::support::wait_until("the token expires", || chrono::Utc::now() > end);
     let refusal = home.git(&["ls-remote", &server.feed_url()]).failure();
-    assert_contains(&refusal, "Make a new one with `plugyard token create`");
+    assert_contains(&refusal, "make a new one with `plugyard token create`");
     assert_contains(&refusal, "403");
 }
 

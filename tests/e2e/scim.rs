@@ -66,7 +66,8 @@ fn scim2_tester_finds_no_fault() {
 fn someone_deactivated_with_scim2_cli_loses_their_session_and_their_plugins_in_codex() {
     let server = Server::start();
     let (directory, admin) = (Directory::of(&server), &server.admin);
-    let id = directory.cli(&["create", "user", "--user-name", "ada@example.com", "--active"]).json()["id"].take();
+    let id =
+        directory.cli(&["create", "user", "--user-name", "ada@example.com", "--active", "true"]).json()["id"].take();
     let ada = admin.token_for("ada@example.com", json!({ "name": "laptop" }));
     let browser = Visitor::joining(&server.console().link_for(&ada.email));
     admin.publish_for("everyone", &Plugin::new("notes", "1.0.0"));

@@ -15,7 +15,7 @@ fn members_are_counted_by_the_version_that_they_fetched() {
     ada.offers();
 
     let tally = [("2.0.0".into(), 1), (json!("1.0.0"), 2), (json!(null), 2)];
-    let tally = tally.map(|(version, members)| json!({ "version": version, "members": members }));
+    let tally = tally.map(|(version, members)| json!({ "version": version, "members": members, "confirmed": 0 }));
     assert_eq!(admin.get("/plugins/notes/usage").ok()["versions"], json!(tally));
     assert_contains(run(&mut admin.cli(&["usage", "notes", "--csv"])).ok(), "ada@example.com,'=desktop,1.0.0,");
     assert_contains(

@@ -5,7 +5,6 @@ use std::{
     ffi::OsStr,
     fs,
     io::{BufRead, BufReader},
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
     sync::Arc,
@@ -32,13 +31,15 @@ pub struct Server {
 /// What the servers of one registry, and its operator, share.
 #[derive(Clone)]
 pub struct Installation {
-    folder: Arc<TempDir>,
+    _folder: Arc<TempDir>,
+    data_dir: PathBuf,
     variables: Vec<(String, String)>,
 }
 
 impl Installation {
     pub fn new() -> Self {
-        Self { folder: Arc::new(TempDir::new().unwrap()), variables: Vec::new() }
+        let folder = TempDir::new().unwrap();
+        Self { data_dir: folder.path().join("data dir"), _folder: folder.into(), variables: Vec::new() }
     }
 
     pub fn with<K: ToString, V: ToString>(mut self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
@@ -47,7 +48,7 @@ impl Installation {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        self.folder.path().join("data dir")
+        self.data_dir.clone()
     }
 
     fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
@@ -112,8 +113,7 @@ impl Server {
         command.arg(installation.data_dir()).arg(env!("CARGO_BIN_EXE_plugyard"));
         let mut server = Self::spawn(command, installation, "127.0.0.1:0", &[], "");
         let inside = format!("/proc/{}/root{}", server.process.id(), server.data_dir().display());
-        server.installation = Installation::new();
-        symlink(inside, server.data_dir()).unwrap();
+        server.installation.data_dir = inside.into();
         server.admin = server.operator_token("acme", "admin@example.com", "admin");
         server
     }
