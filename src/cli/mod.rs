@@ -61,7 +61,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// For the operator, on the server's machine
     Admin(admin::Admin),
     /// Succeed if the server on this machine is ready
