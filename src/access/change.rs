@@ -89,6 +89,12 @@ impl<'a> Change<'a> {
         self.commit_all(vec![Event::new(action, subject, details)]).await
     }
 
+    /// For what has turned out to change nothing of the snapshot.
+    pub async fn commit_without_revision(mut self, event: Event) -> Result<()> {
+        event.write(&mut self.transaction, &self.caller).await?;
+        Ok(self.transaction.commit().await?)
+    }
+
     /// For a change of several steps. With no event, nothing is changed.
     pub async fn commit_all(mut self, events: Vec<Event>) -> Result<()> {
         if events.is_empty() {

@@ -124,6 +124,11 @@ impl Caller {
     pub fn as_owner(&self, name: &str) -> Result<Maintainer> {
         let maintainer = self.as_maintainer(name)?;
         self.needs_no_limit()?;
+        // A requirement would be worth little if the token that it shuts out could lift it.
+        Code::TrustRequired
+            .unless(!maintainer.plugin.requires_trust || self.token().is_none() || self.as_admin().is_ok(), || {
+                format!("{name} requires trusted publishing, so change this in the browser, or ask an admin.")
+            })?;
         Ok(maintainer)
     }
 

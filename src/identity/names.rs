@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use sha2::{Digest, Sha256};
+
 use crate::{
     package::{name::is_slug, report::shorten},
     platform::error::{Code, Error, Result},
@@ -88,10 +90,13 @@ impl FromStr for GroupName {
     fn from_str(raw: &str) -> Result<Self> {
         let name = raw.trim();
         let is_valid = name.starts_with(char::is_alphanumeric)
-            && name.chars().all(|c| c.is_alphanumeric() || "._-& ".contains(c))
+            && name.chars().all(is_in_group_names)
             && name.chars().count() <= 64;
         Code::InvalidRequest.unless(is_valid, || {
-            format!("{:?} cannot name a group. Use 1 to 64 letters, digits, spaces and . _ - &.", shorten(raw, 80))
+            format!(
+                "{:?} cannot name a group. Use 1 to 64 letters, digits, spaces and . _ - & + # ( ).",
+                shorten(raw, 80)
+            )
         })?;
         Code::InvalidRequest.unless(!["everyone", "public"].contains(&name.to_lowercase().as_str()), || {
             format!("{name:?} is an audience of its own. Choose another name for the group.")
@@ -101,12 +106,19 @@ impl FromStr for GroupName {
 }
 
 impl GroupName {
-    /// For a directory's names, which keep to no rule of ours.
+    /// For a directory's names, which keep to no rule of ours. One that must be rewritten gets a mark of what it
+    /// was, so that two never become one.
     pub fn nearest_to(raw: &str) -> Result<Self> {
-        let allowed = |c: char| if c.is_alphanumeric() || "._-& ".contains(c) { c } else { '-' };
-        let name: String = raw.trim_matches(|c: char| !c.is_alphanumeric()).chars().map(allowed).take(64).collect();
-        raw.parse().or_else(|_| name.parse()).or_else(|_| format!("{name} group").parse())
+        raw.parse().or_else(|_| {
+            let letters = raw.trim_start_matches(|c: char| !c.is_alphanumeric()).chars().take(50);
+            let name: String = letters.map(|c| if is_in_group_names(c) { c } else { '-' }).collect();
+            format!("{name} {}", hex::encode(&Sha256::digest(raw.to_lowercase())[..4])).parse()
+        })
     }
+}
+
+fn is_in_group_names(c: char) -> bool {
+    c.is_alphanumeric() || "._-&+#() ".contains(c)
 }
 
 macro_rules! texts {
@@ -138,6 +150,14 @@ mod tests {
             assert!(name.parse::<WorkspaceName>().is_err(), "{name}");
         }
         assert!("acme-labs".parse::<WorkspaceName>().is_ok());
+    }
+
+    #[test]
+    fn a_directorys_group_names_stay_apart() {
+        let names = ["C++", "C#", "R&D (EU)", "a-b", "a/b", "a:b", "Everyone", "***"]
+            .map(|raw| GroupName::nearest_to(raw).unwrap().0);
+        assert_eq!(names[..4], ["C++", "C#", "R&D (EU)", "a-b"]);
+        assert_eq!(std::collections::HashSet::from(names).len(), 8);
     }
 
     #[test]

@@ -85,7 +85,7 @@ impl Directory {
             Kind::User => {
                 let edit = |record: Record| {
                     let was_active = record.is_active;
-                    person(&edit.of(kind, self.user(record))?, Some(was_active))
+                    person(&edit.of(kind, record.attributes)?, Some(was_active))
                 };
                 people::update(snapshots, caller, id, edit).await
             }
@@ -104,9 +104,8 @@ impl Directory {
 
     fn user(&self, record: Record) -> Value {
         let mut user = self.resource(Kind::User, record.id, record.attributes);
-        match user.get("active") {
-            Some(_) => drop(take(&mut user, "active")),
-            None => user["active"] = record.is_active.into(),
+        if !take(&mut user, "active").is_null() {
+            user["active"] = record.is_active.into();
         }
         user
     }
@@ -132,12 +131,11 @@ impl Directory {
 /// Sign-in goes by a person's mail address, which need not be their user name.
 fn person(resource: &Value, was_active: Option<bool>) -> Result<Person> {
     let mut attributes = schema::kept(Kind::User.attributes(), resource)?;
-    let said = take(&mut attributes, "active").as_bool();
-    if said.is_none() && was_active.is_some() {
-        // Taking `active` away changes nobody's access. The null keeps it out of answers until it is set again.
-        attributes["active"] = Value::Null;
+    // Taking `active` away changes nobody's access.
+    let is_active = attributes["active"].as_bool().or(was_active).unwrap_or(true);
+    if was_active.is_none() {
+        attributes["active"] = is_active.into();
     }
-    let is_active = said.or(was_active).unwrap_or(true);
     let emails = each(&attributes["emails"]);
     Code::InvalidRequest
         .unless(emails.len() <= MOST_EMAILS, || format!("A user has at most {MOST_EMAILS} `emails`."))?;

@@ -47,7 +47,9 @@ pub async fn create(Path((_, email)): Path<(String, String)>, form: Form) -> Res
     let (visit, fields, back) = (&form.visit, &form.fields, back(&form, &email)?);
     let name = fields.text("token_name").into();
     let plugins = fields.optional("token_plugins").map(|_| fields.words("token_plugins"));
-    let new = NewToken { name, scope: fields.choice("scope")?, expires_at: fields.day("token_expires")?, plugins };
+    // The list starts at `install`, which a limited token cannot have.
+    let scope = fields.choice("scope")?.filter(|&scope| plugins.is_none() || scope != Scope::Install);
+    let new = NewToken { name, scope, expires_at: fields.day("token_expires")?, plugins };
     match tokens::create(visit.snapshots(), form.caller(), &email, new).await {
         Ok(created) => {
             let workspace_url = visit.registry().public_url.workspace(visit.workspace());

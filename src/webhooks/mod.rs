@@ -54,6 +54,8 @@ pub struct Webhook {
     pub target: String,
     pub format: Format,
     pub events: Vec<Topic>,
+    /// Whether its latest attempt failed.
+    pub failing: bool,
     /// Only when it is made: the key of its signatures.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
@@ -94,7 +96,9 @@ impl Delivery {
 pub async fn list(db: impl PgExecutor<'_>, caller: &Caller) -> Result<Vec<Webhook>> {
     caller.as_admin()?;
     let rows = sqlx::query!(
-        r#"select id, url, format as "format: Format", topics as "topics: Vec<Topic>" from webhooks where workspace_id = $1 order by id"#,
+        r#"select id, url, format as "format: Format", topics as "topics: Vec<Topic>",
+            (select not has_arrived from webhook_deliveries where webhook_id = w.id and attempts > 0 order by id desc limit 1) as failing
+           from webhooks w where workspace_id = $1 order by id"#,
         caller.snapshot.workspace.id.0
     );
     let rows = rows.fetch_all(db).await?.into_iter();
@@ -104,6 +108,7 @@ pub async fn list(db: impl PgExecutor<'_>, caller: &Caller) -> Result<Vec<Webhoo
             target: origin(&row.url),
             format: row.format,
             events: row.topics,
+            failing: row.failing == Some(true),
             secret: None,
         })
         .collect())
@@ -136,6 +141,7 @@ pub async fn create(registry: &Registry, caller: &Caller, new: NewWebhook) -> Re
         target: origin(&new.url),
         format: new.format,
         events,
+        failing: false,
         secret: None,
     };
     change.commit("webhook.create", &subject(webhook.id), json!(webhook)).await?;

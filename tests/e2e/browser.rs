@@ -124,7 +124,9 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
     admin.post("/plugins/notes/versions/1.0.1/recall", &reason).ok();
     let receiver = Daemon::of_script("receiver.js", json!({}));
     admin.post("/webhooks", json!({ "url": receiver.origin() })).expect(201);
-    admin.post("/trust/notes", json!({ "issuer": receiver.origin(), "claims": { MARKUP: MARKUP } })).expect(201);
+    admin
+        .post("/trust/notes", json!({ "provider": "github", "repository": "acme/notes", "claims": { MARKUP: MARKUP } }))
+        .expect(201);
     admin.put("/plugins/notes/deprecation", json!({ "message": MARKUP })).ok();
     for path in ["", "/plugins/notes", "/grants/everyone"] {
         admin.put(&format!("/collections/basics{path}"), ()).ok();

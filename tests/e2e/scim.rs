@@ -198,3 +198,17 @@ fn whoever_gets_a_deleted_users_address_inherits_nothing() {
     assert_eq!(ada.offers(), NOTHING);
     assert_eq!(admin.token_for(&ada.email, json!({ "name": "new" })).offers(), NOTHING);
 }
+
+#[test]
+fn a_directory_neither_undoes_an_admins_deactivation_nor_moves_an_admins_address() {
+    let server = Server::start();
+    let (directory, admin) = (Directory::of(&server), &server.admin);
+    let user = format!("/Users/{}", directory.create("/Users", json!({ "userName": "ada@example.com" })));
+    admin.delete("/members/ada@example.com").ok();
+    directory.patch(&user, json!([{ "op": "add", "path": "displayName", "value": "Ada" }]));
+    let profile = json!({ "userName": "ada@example.com", "active": true });
+    assert_eq!(directory.call(Method::PUT, &user, profile).ok()["active"], false);
+
+    directory.call(Method::PUT, "/Users/1", json!({ "userName": "someone@example.org", "active": true })).ok();
+    assert_eq!(admin.get("").ok()["you"]["email"], admin.email);
+}

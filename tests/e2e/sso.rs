@@ -13,8 +13,8 @@ use tempfile::NamedTempFile;
 use crate::{
     browser::drive,
     support::{
-        Client, Home, NOTHING, Plugin, Server, Visitor, assert_contains, daemon::Daemon, run, server::cleared,
-        visitor::PASSWORD, wait_until,
+        Client, Home, NOTHING, Plugin, Server, Visitor, api::send, assert_contains, daemon::Daemon, run,
+        server::cleared, visitor::PASSWORD, wait_until,
     },
 };
 
@@ -143,6 +143,11 @@ fn only_a_verified_address_links_and_after_that_the_subject_is_the_person() {
     assert!(!bo.is_signed_in());
     assert_contains(refusal("u3", "bo2@example.com", json!({})), "deactivated");
 
+    company.server.member("cy", &[]);
+    let id = company.server.admin.get("/members/cy@example.com").ok()["id"].take();
+    send(company.server.admin.request(reqwest::Method::DELETE, &format!("/scim/v2/acme/Users/{id}")));
+    assert_contains(refusal("u4", "cy@example.com", json!({})), "is no member here");
+
     company.provider.stop();
     company.provider.start_again();
     wait_until("the new key is taken", || company.sign_in("u2", "admin@example.com", json!({})).is_ok());
@@ -169,16 +174,19 @@ fn the_claims_groups_are_read_only_and_a_map_limits_them() {
     let company = Company::new();
     let (admin, email) = (&company.server.admin, "ada@example.com");
     company.server.member("ada", &["by hand"]);
-    company.sign_in("u1", email, json!({ "groups": ["/Eng/Platform", "ops", "OPS"] })).unwrap();
-    assert_eq!(company.groups_of(email), json!(["Eng-Platform", "OPS", "by hand"]));
+    company.sign_in("u1", email, json!({ "groups": ["/Eng", "ops", "OPS"] })).unwrap();
+    assert_eq!(company.groups_of(email), json!(["Eng", "OPS", "by hand"]));
     admin.delete("/groups/ops/members/ada@example.com").refused(409, "managed_group");
 
     run(&mut admin.cli(&["sso", "set", "--group-map", "CN=a1=Backend"])).ok();
     admin.delete("/groups/ops").ok();
     company.sign_in("u1", email, json!({ "groups": ["CN=a1", "unmapped"] })).unwrap();
-    assert_eq!(company.groups_of(email), json!(["Backend", "Eng-Platform", "by hand"]));
+    assert_eq!(company.groups_of(email), json!(["Backend", "by hand"]));
     company.sign_in("u1", email, json!({})).unwrap();
-    assert_eq!(company.groups_of(email), json!(["Eng-Platform", "by hand"]));
+    assert_eq!(company.groups_of(email), json!(["by hand"]));
+    let revision = company.server.sql("select revision from workspaces");
+    company.sign_in("u1", email, json!({})).unwrap();
+    assert_eq!(company.server.sql("select revision from workspaces"), revision);
 }
 
 #[test]

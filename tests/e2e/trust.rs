@@ -140,6 +140,7 @@ fn a_jobs_token_only_publishes_and_a_plugin_can_require_it() {
         person.upload("", Plugin::new("notes", "2.0.0").tar()).refused(403, "trust_required");
     }
     maintainer.patch("/trust/notes", json!({ "required": false })).refused(403, "trust_required");
+    maintainer.put("/plugins/notes/maintainers/member:trusted-publishing", ()).refused(403, "trust_required");
     admin.patch("", json!({ "review": "all" })).ok();
     assert_eq!(job.publish(&Plugin::new("notes", "2.0.0"))["state"], "held");
 

@@ -18,7 +18,7 @@ use crate::{
 
 /// What a directory says of a person.
 pub struct Person {
-    /// In SCIM's form, with `userName`.
+    /// In SCIM's form, with `userName`, and `active` as it was said.
     pub attributes: Value,
     /// Those that could be the member's address, the best first.
     pub addresses: Vec<String>,
@@ -42,7 +42,8 @@ pub async fn find(
         Record,
         r#"select id, deactivated_revision is null as "is_active!",
             coalesce(scim, jsonb_build_object(
-                'userName', email, 'emails', jsonb_build_array(jsonb_build_object('value', email, 'type', 'work', 'primary', true))
+                'userName', email, 'active', deactivated_revision is null,
+                'emails', jsonb_build_array(jsonb_build_object('value', email, 'type', 'work', 'primary', true))
             )) as "attributes!"
            from members where workspace_id = $1 and email like '%@%' and not is_removed and ($2::bigint is null or id = $2)
              and ($3::text is null or lower(coalesce(scim->>'userName', email)) = lower($3))
@@ -74,14 +75,8 @@ pub async fn create(snapshots: &Snapshots, caller: &Caller, person: Person) -> R
         None => members::insert(&mut change, &address, Role::Member, &mut events).await?,
     };
     // Someone who was deleted and is now back must be able to sign in as the new member.
-    sqlx::query!(
-        "delete from identities where workspace_id = $1
-           and member_id in (select id from members where is_removed and email = 'removed-' || id || '.' || $2)",
-        snapshot.workspace.id.0,
-        address
-    )
-    .execute(change.db())
-    .await?;
+    let former = removed_with(change.db(), &snapshot, &address).await?;
+    sqlx::query!("delete from identities where member_id = any($1)", &former).execute(change.db()).await?;
     write(change, &member, person, events).await.map(|()| member.id.0)
 }
 
@@ -114,6 +109,16 @@ pub async fn remove(snapshots: &Snapshots, caller: &Caller, id: i64) -> Result<(
     change.commit_all(events).await
 }
 
+/// The members who had the address when they were removed.
+pub async fn removed_with(db: impl PgExecutor<'_>, snapshot: &Snapshot, address: &str) -> Result<Vec<i64>> {
+    let removed = sqlx::query_scalar!(
+        "select id from members where workspace_id = $1 and is_removed and email = 'removed-' || id || '.' || $2",
+        snapshot.workspace.id.0,
+        address
+    );
+    Ok(removed.fetch_all(db).await?)
+}
+
 impl Person {
     fn user_name(&self) -> &str {
         self.attributes["userName"].as_str().unwrap_or_default()
@@ -137,10 +142,21 @@ async fn check_is_free(change: &mut Change<'_>, person: &Person, own: Option<i64
 }
 
 async fn write(mut change: Change<'_>, member: &Member, person: Person, mut events: Vec<Event>) -> Result<()> {
+    let known = sqlx::query!(
+        r#"select scim is not null and scim->>'active' is distinct from 'true' as "was_off!",
+            exists (select from identities where member_id = id) as "is_linked!"
+           from members where id = $1"#,
+        member.id.0
+    );
+    let known = known.fetch_one(change.db()).await?;
+    // A routine update does not undo what an admin has done.
+    let is_active = person.is_active && (member.is_active() || known.was_off);
+    // Whoever has an admin's address at their first sign-in becomes that admin.
+    let may_move = member.role < Role::Admin || known.is_linked;
     // An address that another member has must not keep a leaver active.
     let is_taken = |address: &String| change.snapshot().member_named(address).is_some();
-    let email = Some(person.address()).filter(|address| person.is_active || !is_taken(address));
-    let update = MemberUpdate { email, role: None, active: Some(person.is_active) };
+    let email = Some(person.address()).filter(|address| may_move && (is_active || !is_taken(address)));
+    let update = MemberUpdate { email, role: None, active: Some(is_active) };
     let member = members::write_update(&mut change, member, update, &mut events).await?;
     let written = sqlx::query!(
         "update members set scim = $2 where id = $1 and scim is distinct from $2",

@@ -50,12 +50,18 @@ pub async fn get(db: impl PgExecutor<'_>, snapshot: &Snapshot, id: i64) -> Resul
 
 pub async fn create(snapshots: &Snapshots, caller: &Caller, team: Team) -> Result<i64> {
     let ((mut change, _), mut events) = (Change::begin(snapshots, caller, Caller::as_admin).await?, Vec::new());
-    let name = team.name()?;
-    Code::AlreadyExists.unless(change.snapshot().group_named(name.as_str()).is_none(), || {
-        format!("There is a group {name} already.")
-    })?;
-    let id = groups::insert(&mut change, &name, Some(Manager::Scim), &mut events).await?;
-    write(change, id, &BTreeSet::new(), team, events).await.map(|()| id.0)
+    let (snapshot, name) = (change.snapshot(), team.name()?);
+    let Some(id) = snapshot.group_named(name.as_str()) else {
+        let id = groups::insert(&mut change, &name, Some(Manager::Scim), &mut events).await?;
+        return write(change, id, &BTreeSet::new(), team, events).await.map(|()| id.0);
+    };
+    // The groups claim has made it under a rewritten name, by which the directory could not find it.
+    let is_hidden =
+        team.attributes["displayName"] != name.as_str() && snapshot.managed_groups.get(&id) != Some(&Manager::Scim);
+    Code::AlreadyExists.unless(is_hidden, || format!("There is a group {name} already."))?;
+    events.extend(groups::write_manager(&mut change, id, Some(Manager::Scim)).await?);
+    let before = get(change.db(), &snapshot, id.0).await?;
+    write(change, id, &before.members, team, events).await.map(|()| id.0)
 }
 
 /// `edit` gets the group as it is under the workspace's lock.
@@ -93,7 +99,11 @@ async fn write(
     mut events: Vec<Event>,
 ) -> Result<()> {
     let (snapshot, name) = (change.snapshot(), team.name()?);
-    for changed in team.members.symmetric_difference(before) {
+    let added = Vec::from_iter(team.members.difference(before).copied());
+    let removed = sqlx::query_scalar!("select id from members where is_removed and id = any($1)", &added)
+        .fetch_all(change.db())
+        .await?;
+    for changed in team.members.symmetric_difference(before).filter(|id| !removed.contains(id)) {
         let member = snapshot.members.get(&MemberId(*changed)).filter(|member| !member.is_service_account());
         let member = member.ok_or_else(|| Code::InvalidRequest.because(format!("There is no user {changed}.")))?;
         events.extend(

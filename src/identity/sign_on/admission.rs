@@ -11,6 +11,7 @@ use crate::{
         model::{GroupId, Manager, Member, MemberId, Role},
     },
     identity::{
+        directory::people,
         groups, members,
         names::{Email, GroupName},
         sessions::{self, SessionSecret},
@@ -38,6 +39,10 @@ pub async fn admit(
         .unless(member.is_active(), || "This account is deactivated. Ask an admin of the workspace.".into())?;
 
     if let Some(name) = &settings.groups_claim {
+        let is_left_out = claims.get("_claim_names").is_some_and(|elsewhere| elsewhere.get(name).is_some());
+        Code::Forbidden.unless(!is_left_out, || {
+"You are in more groups than the provider will list. Ask its admin to send only those assigned to this application.".into()
+})?;
         let wanted = managed_groups(&mut change, group_names(settings, claims.get(name)), &mut events).await?;
         let snapshot = change.snapshot();
         for (&id, name) in &wanted {
@@ -52,8 +57,11 @@ pub async fn admit(
         }
     }
     let session = sessions::start_from_provider(change.db(), member.id).await?;
-    events.push(Event::about(&member, "member.sign_in", json!({ "issuer": settings.issuer })));
-    change.commit_all(events).await?;
+    let signed_in = Event::about(&member, "member.sign_in", json!({ "issuer": settings.issuer }));
+    match events.is_empty() {
+        true => change.commit_without_revision(signed_in).await?,
+        false => change.commit_all(events.into_iter().chain([signed_in]).collect()).await?,
+    }
     Ok(session)
 }
 
@@ -79,6 +87,7 @@ async fn identify(
     let email = verified_address(claims)?;
     let is_welcome =
         email.as_str().split_once('@').is_some_and(|(_, domain)| settings.domains.iter().any(|own| own == domain));
+    let is_welcome = is_welcome && people::removed_with(change.db(), &snapshot, email.as_str()).await?.is_empty();
     let member = match snapshot.member_named(email.as_str()) {
         Some(member) => Member::clone(member),
         None if is_welcome => members::insert(change, email.as_str(), Role::Member, events).await?,
@@ -115,7 +124,8 @@ fn verified_address(claims: &Claims) -> Result<Email> {
 fn group_names(settings: &SignOn, claim: Option<&Value>) -> Vec<GroupName> {
     let values = claim.map_or(&[][..], |claim| claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice));
     let name_of = |value: &str| match settings.group_map.is_empty() {
-        true => GroupName::nearest_to(value).ok(),
+        // Keycloak writes a group as a path.
+        true => GroupName::nearest_to(value.strip_prefix('/').unwrap_or(value)).ok(),
         false => settings.group_map.get(value)?.parse().ok(),
     };
     values.iter().filter_map(Value::as_str).filter_map(name_of).take(MOST_GROUPS).collect()

@@ -211,16 +211,21 @@ async fn switch_passwords_off(change: &mut Change<'_>, issuer: &str) -> Result<(
     Ok(())
 }
 
+/// A group that a map leaves out is emptied: its members were there on the word of a claim that no longer counts.
 async fn manage_only(
     change: &mut Change<'_>,
     names: impl IntoIterator<Item = &String>,
     events: &mut Vec<Event>,
 ) -> Result<()> {
-    let names = names.into_iter().map(|name| name.parse()).collect::<Result<_>>()?;
+    let names = names.into_iter().map(|name| name.parse()).collect::<Result<Vec<_>>>()?;
+    let has_map = !names.is_empty();
     let (managed, snapshot) = (admission::managed_groups(change, names, events).await?, change.snapshot());
     for (&id, &manager) in &snapshot.managed_groups {
         if manager == Manager::Sso && !managed.contains_key(&id) {
             events.extend(groups::write_manager(change, id, None).await?);
+            for member in snapshot.members.values().filter(|member| has_map && !member.is_service_account()) {
+                events.extend(groups::write_membership(change, id, member, false).await?);
+            }
         }
     }
     Ok(())

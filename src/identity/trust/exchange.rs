@@ -107,7 +107,7 @@ pub async fn exchange(registry: &Registry, workspace: &str, request: Exchange) -
     });
     let holders = Vec::from_iter(matches.iter().map(|found| found.holder.clone()).collect::<BTreeSet<_>>());
     let (owner, plugins, life) = match (scope, &holders[..]) {
-        (_, []) => return Err(mismatch(&job, scope)),
+        (_, []) => return Err(mismatch(&job, &claims, scope)),
         (Scope::Install, [account]) => (Member::clone(change.caller.named_member(account)?), None, TimeDelta::hours(1)),
         (Scope::Install, several) => {
             return Err(
@@ -145,11 +145,13 @@ async fn matching(change: &mut Change<'_>, issuer: &str, scope: Scope, claims: &
 }
 
 /// It repeats what the job has said, and nothing of what is trusted.
-fn mismatch(job: &Provenance, scope: Scope) -> Error {
+fn mismatch(job: &Provenance, claims: &Claims, scope: Scope) -> Error {
     let (holder, verb) = if scope == Scope::Publish { ("plugin", "publish") } else { ("service account", "install") };
     let workflow = job.workflow.as_ref().map(|workflow| format!(", from {workflow}")).unwrap_or_default();
+    let ids: String =
+        NAMES_AND_IDS.iter().filter_map(|(_, name)| Some(format!(", with {name}={}", claim(claims, name)?))).collect();
     Code::UntrustedJob.because(format!(
-        "No {holder} trusts this job to {verb}. It is {}{workflow}. Compare that with `plugyard trust list`.",
+        "No {holder} trusts this job to {verb}. It is {}{workflow}{ids}. Compare that with `plugyard trust list`.",
         job.subject
     ))
 }

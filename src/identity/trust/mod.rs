@@ -15,7 +15,6 @@ use crate::{
     access::{
         Caller, Change, Registry, Snapshots,
         model::{MemberId, PluginId},
-        permission::Proof,
     },
     platform::error::{Code, Result},
 };
@@ -75,30 +74,15 @@ impl Holder {
     }
 }
 
-/// A requirement would be worth little if the token that it shuts out could lift it.
 pub fn may_change(caller: &Caller, written: &str) -> Result<()> {
-    let holder = Holder::of(caller, written)?;
-    if holder.plugin.is_some() {
-        caller.as_owner(written)?;
-    }
-    Code::TrustRequired.unless(!holder.is_required || caller.token().is_none() || caller.as_admin().is_ok(), || {
-        format!("{written} requires trusted publishing, so change this in the browser, or ask an admin.")
-    })
+    Holder::of(caller, written)?.plugin.map_or(Ok(()), |_| caller.as_owner(written).map(drop))
 }
 
 async fn begin<'a>(snapshots: &'a Snapshots, caller: &Caller, written: &str) -> Result<(Change<'a>, Holder)> {
-    async fn with<'a, P: Proof>(
-        snapshots: &'a Snapshots,
-        caller: &Caller,
-        permit: impl Fn(&Caller) -> Result<P>,
-    ) -> Result<Change<'a>> {
-        Ok(Change::begin(snapshots, caller, permit).await?.0)
-    }
     let change = match Holder::of(caller, written)?.plugin {
-        Some(_) => with(snapshots, caller, |caller| caller.as_owner(written)).await?,
-        None => with(snapshots, caller, Caller::as_admin).await?,
+        Some(_) => Change::begin(snapshots, caller, |caller| caller.as_owner(written)).await?.0,
+        None => Change::begin(snapshots, caller, Caller::as_admin).await?.0,
     };
-    may_change(&change.caller, written)?;
     let holder = Holder::of(&change.caller, written)?;
     Ok((change, holder))
 }
@@ -126,8 +110,10 @@ async fn jobs_of(db: &PgPool, holder: &Holder) -> Result<Vec<TrustedJob>> {
 
 pub async fn add(registry: &Registry, caller: &Caller, written: &str, new: NewJob) -> Result<TrustedJob> {
     may_change(caller, written)?;
-    let (issuer, claims) = new.terms()?;
-    registry.outbound.check(&issuer).await?;
+    let (is_typed, (issuer, claims)) = (new.issuer.is_some(), new.terms()?);
+    if is_typed {
+        registry.issuers.get(&issuer).await?;
+    }
     let (mut change, holder) = begin(&registry.snapshots, caller, written).await?;
     let id = sqlx::query_scalar!(
         "insert into trusted_jobs (workspace_id, plugin_id, member_id, issuer, claims) select $1, $2, $3, $4, $5

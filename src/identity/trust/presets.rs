@@ -47,6 +47,9 @@ impl NewJob {
         for (name, value) in
             self.claims.iter().map(|(name, value)| (name.as_str(), value.clone())).chain(self.preset(issuer)?)
         {
+            Code::InvalidRequest.unless(value.find('*').is_none_or(|at| at + 1 == value.len()), || {
+                "A * can only end a value.".into()
+            })?;
             claims.insert(input::label("claims", name, 200)?.to_owned(), input::label(name, &value, 500)?.to_owned());
         }
         Code::InvalidRequest.unless(claims.len() <= 20 && claims.iter().any(|(name, value)| names_an_owner(issuer, name, value)), || {
@@ -63,13 +66,19 @@ impl NewJob {
                 .unless(is_bare, || "Name the provider too, or give only claims.".into())
                 .map(|()| Vec::new());
         };
-        let repository =
-            self.repository.as_deref().map(str::trim).filter(|path| path.contains('/') && !path.contains([':', '*']));
+        let repository = self
+            .repository
+            .as_deref()
+            .map(|path| path.trim().trim_end_matches(".git"))
+            .filter(|path| path.contains('/') && !path.contains([':', '*']));
         let repository =
             repository.ok_or_else(|| Code::InvalidRequest.because("Give the repository as OWNER/NAME."))?;
         Code::InvalidRequest.unless(self.r#ref.as_ref().is_none_or(|name| name.starts_with("refs/")), || {
             "Write the ref in full, as refs/heads/main or refs/tags/v*.".into()
         })?;
+        let is_file = self.workflow.as_ref().is_none_or(|file| file.ends_with(".yml") || file.ends_with(".yaml"));
+        Code::InvalidRequest
+            .unless(is_file, || "Give the workflow's file, such as publish.yml, and not its name.".into())?;
         let ([of_repository, of_workflow, of_ref], folder) = match provider {
             Provider::Github => (["repository", "workflow_ref", "ref"], format!("{repository}/.github/workflows/")),
             Provider::Gitlab => {
