@@ -10,3 +10,6 @@ alter table versions add is_deleted boolean not null default false,
 
 -- In bytes. Null for none.
 alter table workspaces add storage_quota bigint;
+
+-- At most one row. Its storage holds an object of this name, by which the two are known to belong together.
+create table installation (id uuid not null default gen_random_uuid(), is_only boolean primary key default true check (is_only));

@@ -79,6 +79,8 @@ pub struct VersionView {
     #[serde(flatten)]
     pub report: Report,
     pub state: VersionState,
+    /// Whether its files are gone. The report then says nothing of what it held.
+    pub deleted: bool,
     /// Why it was approved, rejected, yanked or recalled.
     pub reason: Option<String>,
     pub decided_at: Option<DateTime<Utc>>,
@@ -200,6 +202,7 @@ pub async fn version(
     Ok(VersionView {
         report: row.report.0,
         state: version.state,
+        deleted: version.is_deleted,
         reason: row.reason,
         decided_at: row.decided_at,
         held_because: row.held_because,

@@ -21,11 +21,14 @@ use crate::{
 pub struct Deletion {
     /// Those that were not deleted already.
     pub versions: Vec<VersionNumber>,
+    /// Whether their files wait for a backup to end, or for storage to come back. They are served to nobody.
+    pub still_stored: bool,
 }
 
 impl Deletion {
     pub fn in_words(&self, plugin: &str) -> String {
-        format!("Deleted {} of {plugin}, for good.", count(self.versions.len(), "version"))
+        let delay = if self.still_stored { " The files leave storage once it is free and in reach." } else { "" };
+        format!("Deleted {} of {plugin}, for good.{delay}", count(self.versions.len(), "version"))
     }
 }
 
@@ -46,7 +49,7 @@ pub async fn delete(
     let (mut change, maintainer) = Change::begin(&registry.snapshots, caller, |caller| permit(caller, name)).await?;
     let (plugin, reason) = (maintainer.plugin(), decision.optional_reason()?);
     let only = number.map(|number| change.caller.version(plugin, number)).transpose()?;
-    let mut deletion = Deletion { versions: Vec::new() };
+    let mut deletion = Deletion { versions: Vec::new(), still_stored: false };
     for version in only.map_or(&plugin.versions[..], std::slice::from_ref).iter().filter(|version| !version.is_deleted)
     {
         erase(&mut change, plugin, version, reason).await?;
@@ -69,6 +72,7 @@ pub async fn delete(
     change.commit(if only.is_some() { "version.delete" } else { "plugin.delete" }, name, details).await?;
     // If storage is down or a backup runs, the next tidying does it.
     let _ = loose::collect(&registry.db, &registry.storage).await;
+    deletion.still_stored = loose::is_any_due(&registry.db).await.unwrap_or(true);
     Ok(deletion)
 }
 

@@ -70,6 +70,13 @@ pub async fn collect(db: &PgPool, storage: &Storage) -> Result<usize> {
     }
 }
 
+pub async fn is_any_due(db: &PgPool) -> Result<bool> {
+    Ok(sqlx::query!("select from loose_objects where collect_after <= now() limit 1")
+        .fetch_optional(db)
+        .await?
+        .is_some())
+}
+
 async fn delete(storage: &Storage, key: &str) -> Result<()> {
     storage.delete(&archive_key(key)).await?;
     storage.delete(&objects_key(key)).await

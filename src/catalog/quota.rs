@@ -23,7 +23,7 @@ pub struct Room {
 impl Room {
     pub fn in_words(&self) -> String {
         let quota = self.quota.map_or(", and there is no quota".into(), |quota| format!(" of {}", ByteSize(quota)));
-        format!("Its versions take {}{quota}.", ByteSize(self.used))
+        format!("The published versions take {}{quota}.", ByteSize(self.used))
     }
 }
 

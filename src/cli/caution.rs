@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     client::Client,
-    output::{Output, Text, count},
+    output::{Output, Text, aside, count},
 };
 use crate::{access::impact::Impact, api::preview::Changed};
 
@@ -30,6 +30,19 @@ impl Caution {
         Self { is_final: true, ..self }
     }
 
+    /// For what loses data: it says so, and where nobody can be asked, it needs `--yes`.
+    pub fn for_loss_of(self, what: &str, output: Output) -> Result<Self> {
+        if !self.dry_run && !self.yes {
+            ensure!(self.asks(output), "this deletes {what} for good; pass --yes to do that");
+            aside(format!("This deletes {what} for good."));
+        }
+        Ok(self.for_what_is_final())
+    }
+
+    fn asks(self, output: Output) -> bool {
+        !self.yes && !output.json && stdin().is_terminal() && stderr().is_terminal()
+    }
+
     /// `outcome` says in a sentence what was done.
     pub fn send<T: Serialize + DeserializeOwned>(
         self,
@@ -47,7 +60,7 @@ impl Caution {
             });
             return Ok(());
         }
-        let asks = !self.yes && !output.json && stdin().is_terminal() && stderr().is_terminal();
+        let asks = self.asks(output);
         if asks {
             let shown = rehearse()?;
             ask(&shown.impact, self.is_final)?;

@@ -97,7 +97,8 @@ fn make_local(file: &Path, source_of: fn(&str) -> Value, plugins: &mut Listed) -
 fn check_out(login: &Login, url: &str, place: &Path) -> Result<String> {
     let mut clone = Command::new("git");
     git::lend_token(&mut clone, &login.token, std::slice::from_ref(&login.address));
-    run(clone.args(["clone", "--quiet", "--template=", "--", url]).arg(place))?;
+    run(clone.args(["clone", "--quiet", "--template=", "--", url]).arg(place))
+        .with_context(|| format!("cannot fetch {url}; if the server failed, its log says why"))?;
     let commit = run(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(place))?;
     fs::remove_dir_all(place.join(".git"))?;
     Ok(commit.trim().into())

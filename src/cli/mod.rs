@@ -167,7 +167,9 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
 fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "plugyard", &mut script);
-    Ok(stdout().write_all(&script)?)
+    // A reader that has gone is no error.
+    let _ = stdout().write_all(&script);
+    Ok(())
 }
 
 #[test]

@@ -80,6 +80,9 @@ fn overview(text: &mut Text, plugin: &PluginView) {
 }
 
 fn details(text: &mut Text, version: &VersionView) {
+    if version.deleted {
+        return text.line(format!("This version is deleted: {}", version.reason.as_deref().unwrap_or_default()));
+    }
     report::findings(text, "", &version.report.findings);
     report::full(text, &version.report);
     if let Some(powers) = &version.power_changes {

@@ -139,12 +139,14 @@ impl Command {
                 release.decide(client, output, Method::POST, "recall", &Recall { reason, withdraw })
             }
             Self::Delete { plugin, version, reason, caution } => {
+                let what = version
+                    .as_ref()
+                    .map_or(format!("every version of {plugin}"), |number| format!("{plugin} {number}"));
+                let caution = caution.for_loss_of(&what, output)?;
                 let version = version.iter().flat_map(|version| ["versions", version]);
                 let path: Vec<&str> = ["plugins", &plugin].into_iter().chain(version).collect();
                 let request = client.request(Method::DELETE, &path).json(&Decision { reason: Some(reason) });
-                caution
-                    .for_what_is_final()
-                    .send(client, output, request, |deleted: &Deletion| deleted.in_words(&plugin))
+                caution.send(client, output, request, |deleted: &Deletion| deleted.in_words(&plugin))
             }
             Self::Restore { plugin, caution } => {
                 let request = client.request(Method::DELETE, &["plugins", &plugin, "withdrawal"]);

@@ -92,7 +92,7 @@ impl Serve {
 
     async fn assemble(&self, db: &PgPool, scratch: PathBuf, address: SocketAddr) -> Result<App> {
         let storage = self.location.storage().await?;
-        custody::warn_of_wrong_storage(db, &storage).await?;
+        custody::pairing::join(db, &storage).await?;
         let workspace = match &self.workspace {
             Some(chosen) => chosen.clone(),
             None => workspaces::default_name(db).await?.as_deref().unwrap_or(UNCHOSEN_WORKSPACE).parse()?,
@@ -156,8 +156,8 @@ fn stop_on_signal() -> Result<CancellationToken> {
         let stopping = stopping.clone();
         tokio::spawn(async move {
             signal.recv().await;
-            tracing::info!("stopping");
             stopping.cancel();
+            tracing::info!("stopping");
         });
     }
     Ok(stopping)

@@ -1,6 +1,7 @@
 //! All that an installation holds, in every workspace: checking it, backing it up and restoring it.
 
 pub mod backup;
+pub mod pairing;
 pub mod restore;
 
 use std::fmt;
@@ -81,17 +82,6 @@ pub async fn verify(db: &PgPool, storage: &Storage) -> Result<Verification> {
     let damaged =
         stream::iter(objects).map(check).buffered(READS_AT_ONCE).try_filter_map(future::ok).try_collect().await?;
     Ok(Verification { objects: count, damaged })
-}
-
-/// The usual cause is a forgotten `--storage`. It is no error, since the object may really be lost.
-pub async fn warn_of_wrong_storage(db: &PgPool, storage: &Storage) -> Result<()> {
-    let newest = sqlx::query_scalar!("select storage_key from versions where not is_deleted order by id desc limit 1");
-    if let Some(key) = newest.fetch_optional(db).await?
-        && storage.size(&archive_key(&key)).await?.is_none()
-    {
-        tracing::error!("the newest version is not in this storage; check --storage and --data-dir");
-    }
-    Ok(())
 }
 
 /// No object that this connection learns of is collected while it is open.

@@ -17,6 +17,7 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 use super::{
     READS_AT_ONCE,
     backup::{self, FORMAT, LABEL, Label, SUMS, own, sum_line},
+    pairing,
 };
 use crate::platform::{
     database::{self, APPLICATION, MIGRATIONS},
@@ -33,7 +34,8 @@ struct Contents {
     objects: Vec<(String, Range<u64>)>,
 }
 
-pub async fn from(archive: File, db: &PgPool, storage: &Storage, scratch: &Path) -> Result<Label> {
+/// Two installations must not share objects, since either may delete them. `takes_over` says that the other is gone.
+pub async fn from(archive: File, db: &PgPool, storage: &Storage, scratch: &Path, takes_over: bool) -> Result<Label> {
     let Contents { label, tables, objects } = survey(&archive)?;
     let mut transaction = db.begin().await?;
     clear(&mut transaction).await?;
@@ -43,6 +45,11 @@ pub async fn from(archive: File, db: &PgPool, storage: &Storage, scratch: &Path)
         sqlx::query!("select from setval($1::text::regclass, $2)", sequence, last).execute(&mut *transaction).await?;
     }
     database::migrate(&mut transaction).await?;
+    ensure!(
+        takes_over || !pairing::is_marked(&mut transaction, storage).await?,
+        "this storage belongs to the installation that made the backup; name another prefix or folder, or if that \
+ installation is gone for good, pass --take-over"
+    );
     sqlx::query!(
         "insert into audit_entries (workspace_id, actor, action, subject, details)
          select id, 'operator', 'workspace.restore', name, $1 from workspaces",
@@ -57,6 +64,7 @@ pub async fn from(archive: File, db: &PgPool, storage: &Storage, scratch: &Path)
         anyhow::Ok(storage.put(&key, object).await?)
     };
     stream::iter(objects).map(put).buffer_unordered(READS_AT_ONCE).try_collect::<()>().await?;
+    pairing::mark(&mut transaction, storage).await?;
     transaction.commit().await?;
     Ok(label)
 }

@@ -62,6 +62,20 @@ impl Location {
         Ok(data_dir.join(name))
     }
 
+    /// What root wrote into a service's folder, the service could not read.
+    pub fn check_is_own(&self) -> Result<()> {
+        #[cfg(unix)]
+        if let Ok(folder) = self.data_dir()?.metadata() {
+            let owner = std::os::unix::fs::MetadataExt::uid(&folder);
+            let is_foreign = nix::unistd::geteuid().is_root() && owner != 0;
+            anyhow::ensure!(
+                !is_foreign,
+                "the data directory is another user's; run this as them, with sudo -u '#{owner}'"
+            );
+        }
+        Ok(())
+    }
+
     pub fn chosen_data_dir(&self) -> Option<&Path> {
         self.data_dir.as_deref()
     }

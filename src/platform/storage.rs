@@ -25,7 +25,10 @@ use super::{
 const UPLOAD_PART: usize = 5 << 20;
 /// A slow reader holds this much memory, and no connection to the store.
 const DOWNLOAD_PIECE: u64 = 512 << 10;
-const READ_PATIENCE: Duration = Duration::from_secs(15);
+/// For one request, after which a silent store counts as down.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Bytes a second, on top of that.
+const SLOWEST_UPLOAD: u64 = 100_000;
 
 #[derive(Clone)]
 pub struct Storage {
@@ -54,6 +57,20 @@ impl Storage {
 
     /// Returns once the object is durable.
     pub async fn put(&self, key: &str, file: fs::File) -> Result<()> {
+        let patience = PATIENCE + Duration::from_secs(file.metadata()?.len() / SLOWEST_UPLOAD);
+        // A local write would go on behind a timeout, and a busy disk is not down.
+        if self.folder.is_some() {
+            self.write(key, file).await
+        } else {
+            within(patience, self.write(key, file)).await?
+        }
+    }
+
+    pub async fn put_empty(&self, key: &str) -> Result<()> {
+        Ok(self.store.put(&key.into(), Bytes::new().into()).await.map(drop)?)
+    }
+
+    async fn write(&self, key: &str, file: fs::File) -> Result<()> {
         let mut file = tokio::fs::File::from_std(file);
         file.rewind().await?;
         let mut object = BufWriter::with_capacity(self.store.clone(), key.into(), UPLOAD_PART).with_max_concurrency(2);
@@ -68,18 +85,17 @@ impl Storage {
     pub async fn read(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
         let length = range.end - range.start;
         let (path, end) = (key.into(), range.end);
-        match timeout(READ_PATIENCE, self.store.get_range(&path, range)).await {
-            Ok(Ok(bytes)) if bytes.len() as u64 == length => Ok(bytes),
-            Ok(Ok(_) | Err(NotFound { .. })) => Err(damaged(key)),
-            Ok(Err(_)) if self.size(key).await.is_ok_and(|size| size < Some(end)) => Err(damaged(key)),
-            Ok(Err(error)) => Err(error.into()),
-            Err(late) => Err(Error::unavailable("storage", late)),
+        match within(PATIENCE, self.store.get_range(&path, range)).await? {
+            Ok(bytes) if bytes.len() as u64 == length => Ok(bytes),
+            Ok(_) | Err(NotFound { .. }) => Err(damaged(key)),
+            Err(_) if self.size(key).await.is_ok_and(|size| size < Some(end)) => Err(damaged(key)),
+            Err(error) => Err(error.into()),
         }
     }
 
     /// `None` if there is no such object.
     pub async fn size(&self, key: &str) -> Result<Option<u64>> {
-        match self.store.head(&key.into()).await {
+        match within(PATIENCE, self.store.head(&key.into())).await? {
             Err(NotFound { .. }) => Ok(None),
             found => Ok(Some(found?.size)),
         }
@@ -121,11 +137,15 @@ impl Storage {
             // The local store writes under this name first, and cannot see what a crash leaves there.
             let _ = tokio::fs::remove_file(folder.join(format!("{key}#1"))).await;
         }
-        match self.store.delete(&key.into()).await {
+        match within(PATIENCE / 2, self.store.delete(&key.into())).await? {
             Err(NotFound { .. }) => Ok(()),
             deleted => Ok(deleted?),
         }
     }
+}
+
+async fn within<T>(patience: Duration, request: impl Future<Output = T>) -> Result<T> {
+    timeout(patience, request).await.map_err(|late| Error::unavailable("storage", late))
 }
 
 fn damaged(key: &str) -> Error {

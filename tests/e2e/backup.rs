@@ -48,6 +48,10 @@ fn a_backup_under_load_comes_up_on_postgres_and_s3_and_no_client_notices() {
     assert_eq!([&ada, &bo].map(|member| member.feed_commit()), commits);
     assert!(console.is_signed_in());
 
+    let (bucket, database) = stack.settings();
+    assert_contains(Installation::new().with(bucket).operate(&["restore", &file]).failure(), "--take-over");
+    assert_contains(Installation::new().with(database).operate(&["collect"]).failure(), "not in this storage");
+
     admin.publish(&Plugin::new("linked", "2.0.0").skill("more"));
     for (client, home) in homes {
         client.update(&home, "linked");
@@ -85,7 +89,11 @@ fn a_restore_takes_only_a_whole_backup_and_an_empty_installation() {
         assert_contains(empty.operate(&["restore", &file]).failure(), cause);
     }
     fs::write(&file, whole).unwrap();
-    empty.operate(&["restore", &file]).ok();
+    run(plugyard()
+        .args(["admin", "restore", "-", "--data-dir"])
+        .arg(empty.data_dir())
+        .stdin(fs::File::open(&file).unwrap()))
+    .ok();
     let restored = empty.serve("127.0.0.1:0", &[], &server.admin.token);
     assert_eq!(
         Home::of(&restored.admin).clone(&restored.feed_url()).read("plugins/notes/README.md"),
@@ -107,7 +115,7 @@ fn nothing_is_collected_under_a_backup() {
         .spawn()
         .unwrap();
     backup.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    server.admin.delete("/plugins/doomed").ok();
+    assert_eq!(server.admin.delete("/plugins/doomed").ok()["still_stored"], true);
     assert_eq!(server.stored_files().len(), 4);
     assert!(backup.wait_with_output().unwrap().status.success());
     wait_until("it is collected", || {

@@ -5,7 +5,11 @@ use std::{fs, io::Write, thread, time::Duration};
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::{
-    Actor, Client, Dice, Home, Plugin, Server, Stack, assert_contains, plugin::noise, traffic, wait_until,
+    Actor, Client, Dice, Home, Plugin, Server, Stack, assert_contains,
+    daemon::{Daemon, free_port},
+    plugin::noise,
+    server::cleared,
+    traffic, wait_until,
 };
 
 const POLL: &str = "/acme.git/info/refs?service=git-upload-pack";
@@ -104,4 +108,13 @@ fn a_full_disk_gives_clear_errors_and_service_resumes() {
     publishes_again(admin, &large);
     assert_eq!(Home::of(&ada).clone(&server.feed_url()).codex_entries(), ["inline notes"]);
     assert!(Home::of(admin).clone(&server.feed_url()).read("plugins/large/noise") == noise(1, 3 << 20));
+}
+
+#[test]
+fn a_log_that_cannot_be_written_stops_nothing() {
+    let (folder, port, mut serve) = (tempfile::tempdir().unwrap(), free_port(), cleared("sh"));
+    serve.args(["-c", r#"exec "$0" "$@" 2>/dev/full"#, env!("CARGO_BIN_EXE_plugyard"), "serve", "--listen"]);
+    serve.arg(format!("127.0.0.1:{port}")).arg("--data-dir").arg(folder.path());
+    let server = Daemon::start(serve, port, Signal::SIGTERM);
+    assert_eq!(Actor::new(&server.origin(), "team", "", "").fetch("/team/sign-in").status, 200);
 }

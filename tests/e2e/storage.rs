@@ -143,7 +143,8 @@ fn a_deleted_plugin_leaves_only_its_numbers_and_its_tombstone(store: &Store) {
 
     run(&mut admin.cli(&["delete", "notes", "--reason", "Leak", "--dry-run"])).ok();
     assert_eq!(stored(), 4);
-    run(&mut admin.cli(&["delete", "notes", "2.0.0", "--reason", "Leak"])).ok();
+    assert_contains(run(&mut admin.cli(&["delete", "notes", "--reason", "Leak"])).failure(), "every version of notes");
+    run(&mut admin.cli(&["delete", "notes", "2.0.0", "--reason", "Leak", "--yes"])).ok();
     assert_eq!((stored(), ada.offers()), (2, vec!["notes 1.0.0".into()]));
     let console = server.console();
     assert_contains(console.submit("/plugins/notes/delete", &[("reason", "Leak")]), "Deleted 1 version of notes");
@@ -155,6 +156,7 @@ fn a_deleted_plugin_leaves_only_its_numbers_and_its_tombstone(store: &Store) {
     assert_eq!(home.clone(&server.feed_url()).codex_entries(), ["tombstone notes"]);
     assert_eq!(admin.get("/plugins").ok()["items"], json!([]));
     assert_contains(admin.get("/plugins/notes/versions/2.0.0/recall").text(), "ada@example.com");
+    assert!(!console.read("/plugins/notes").contains("It starts nothing"));
     for page in pages_of("notes", "2.0.0", &ada.email, "none") {
         assert!(console.get(&page).status < 500, "{page}");
     }
@@ -168,6 +170,10 @@ fn a_quota_holds_for_one_workspace_and_deleting_makes_room() {
     let server = Server::start();
     let (admin, other) = (&server.admin, server.operator_token("other", "admin@example.com", "admin"));
     let plugin = |version| Plugin::new("notes", version).file("noise", noise(1, 200_000));
+    assert_contains(
+        server.installation.operate(&["workspace", "acm", "--quota", "500kB"]).failure(),
+        "no workspace acm",
+    );
     server.installation.operate(&["workspace", "acme", "--quota", "500kB"]).ok();
     admin.publish(&plugin("1.0.0"));
     for query in ["", "?dry_run=true"] {

@@ -32,12 +32,12 @@ pub enum Command {
     Token(Token),
     /// Make an address an admin if need be, and print a link with which it chooses a password
     Link(Link),
-    /// Create a further workspace, or set its quota
+    /// Create a further workspace, or set the quota of one that exists
     Workspace {
         /// It becomes the marketplace's name, and never changes
         name: WorkspaceName,
         /// How much its versions may take, as 20GiB; 0 for no limit
-        #[arg(long, value_name = "SIZE")]
+        #[arg(long, value_name = "SIZE", value_parser = size_with_unit)]
         quota: Option<ByteSize>,
     },
 }
@@ -84,7 +84,8 @@ impl Command {
                 output.show(&link, |text, link| text.line(&link.url));
             }
             Self::Workspace { name, quota } => {
-                let (created, snapshots) = (workspaces::create(db, name).await?, Snapshots::new(db.clone()));
+                let (created, snapshots) =
+                    (quota.is_none() && workspaces::create(db, name).await?, Snapshots::new(db.clone()));
                 let operator = operator_of(&snapshots, name.as_str()).await?;
                 if let Some(ByteSize(bytes)) = *quota {
                     quota::set(&snapshots, &operator, (bytes > 0).then_some(bytes)).await?;
@@ -155,5 +156,12 @@ impl Who {
 }
 
 async fn operator_of(snapshots: &Snapshots, workspace: &str) -> Result<Caller> {
-    Ok(Caller::operator(snapshots.get(workspace).await?.context("no such workspace")?))
+    Ok(Caller::operator(snapshots.get(workspace).await?.with_context(|| format!("there is no workspace {workspace}"))?))
+}
+
+fn size_with_unit(raw: &str) -> Result<ByteSize, &'static str> {
+    raw.parse()
+        .ok()
+        .filter(|_| raw == "0" || raw.ends_with(char::is_alphabetic))
+        .ok_or("write it with a unit, as 20GiB")
 }

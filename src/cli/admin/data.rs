@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{IsTerminal, stdout},
+    io::{self, IsTerminal, Read, Seek, stdin, stdout},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -14,7 +14,7 @@ use sqlx::PgPool;
 use crate::{
     catalog::loose,
     cli::output::{Output, Text, aside, count},
-    custody::{self, Verification, backup, restore},
+    custody::{self, Verification, backup, pairing, restore},
     platform::{database::Purpose, location::Location, storage::Storage},
 };
 
@@ -26,7 +26,13 @@ pub enum Command {
         file: PathBuf,
     },
     /// Bring a backup up on an empty installation, with no server running
-    Restore { file: PathBuf },
+    Restore {
+        /// A file, or - for standard input
+        file: PathBuf,
+        /// Use the storage of the installation that made the backup, which is gone for good
+        #[arg(long)]
+        take_over: bool,
+    },
     /// Check every stored object against its checksum
     Verify,
     /// Remove the objects that no version names any more, as a server does every ten minutes
@@ -45,7 +51,7 @@ impl Command {
     pub async fn run(&self, db: &PgPool, location: &Location, output: Output) -> Result<ExitCode> {
         let storage = location.storage().await?;
         if !matches!(self, Self::Restore { .. }) {
-            custody::warn_of_wrong_storage(db, &storage).await?;
+            pairing::check(&mut *db.acquire().await?, &storage).await?;
         }
         match self {
             Self::Backup { file } if file == "-" => {
@@ -55,9 +61,10 @@ impl Command {
             Self::Backup { file } => output.show(&back_up_to(db, &storage, file).await?, |text, label| {
                 text.line(format!("Wrote {} to {}.", label.in_words(), file.display()));
             }),
-            Self::Restore { file } => {
-                let archive = File::open(file).with_context(|| format!("cannot open {}", file.display()))?;
-                let restored = restore::from(archive, db, &storage, &location.private_folder("scratch")?).await;
+            Self::Restore { file, take_over } => {
+                let scratch = location.private_folder("scratch")?;
+                let archive = seekable(file, &scratch).with_context(|| format!("cannot read {}", file.display()))?;
+                let restored = restore::from(archive, db, &storage, &scratch, *take_over).await;
                 output.show(&restored.context("nothing was restored")?, |text, label| {
                     text.line(format!("Restored {}.", label.in_words()));
                     text.line("Start the server with the --public-url that it had, and clients notice nothing.");
@@ -70,8 +77,12 @@ impl Command {
             }
             Self::Collect => {
                 let uploads = loose::collect(db, &storage).await?;
+                let is_waiting = loose::is_any_due(db).await?;
                 output.show(&json!({ "uploads": uploads }), |text, _| {
                     text.line(format!("Removed the objects of {}.", count(uploads, "upload")));
+                    if is_waiting {
+                        text.line("More are due, and wait for a backup, a check or another server's collection.");
+                    }
                 });
             }
         }
@@ -79,12 +90,23 @@ impl Command {
     }
 }
 
+/// A restore reads its archive twice, so what comes through a pipe is spooled.
+fn seekable(file: &Path, scratch: &Path) -> io::Result<File> {
+    if file != "-" && file.is_file() {
+        return File::open(file);
+    }
+    let mut source: Box<dyn Read> = if file == "-" { Box::new(stdin()) } else { Box::new(File::open(file)?) };
+    let mut spool = tempfile::tempfile_in(scratch)?;
+    io::copy(&mut source, &mut spool)?;
+    spool.rewind().map(|()| spool)
+}
+
 /// Whole or not at all, and readable by its owner alone, as a temporary file is.
 async fn back_up_to(db: &PgPool, storage: &Storage, file: &Path) -> Result<backup::Label> {
     let file = std::path::absolute(file)?;
     ensure!(!file.exists(), "{} exists; name a new file", file.display());
     let folder = file.parent().expect("the root exists");
-    let draft = tempfile::Builder::new().prefix(".plugyard-backup").tempfile_in(folder);
+    let draft = tempfile::Builder::new().prefix("plugyard-backup-").suffix(".partial").tempfile_in(folder);
     let draft = draft.with_context(|| format!("cannot write to {}", folder.display()))?;
     let label = backup::write(db, storage, draft.as_file()).await.context("no backup was written")?;
     draft.as_file().sync_all()?;

@@ -37,6 +37,9 @@ impl Admin {
             Command::Access(_) => Purpose::Visiting,
             Command::Data(command) => command.purpose(),
         };
+        if purpose == Purpose::Restoring {
+            self.location.check_is_own()?;
+        }
         let database = Database::open(&self.location, purpose).await?;
         let done = match &self.command {
             Command::Access(command) => command.run(&database.pool, output).await.map(|()| ExitCode::SUCCESS),

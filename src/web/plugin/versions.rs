@@ -10,7 +10,10 @@ use serde::Deserialize;
 use super::{Address, Head};
 use crate::{
     access::model::{Plugin, STABLE, Target, VersionState},
-    catalog::diff::{self, Diff, DiffOptions, Omission},
+    catalog::{
+        browse::VersionSummary,
+        diff::{self, Diff, DiffOptions, Omission},
+    },
     package::version::VersionNumber,
     platform::error::Result,
     web::{
@@ -100,10 +103,20 @@ pub async fn diff(
 }
 
 impl Versions {
+    /// Those that are not deleted, highest first.
+    fn kept(&self) -> impl DoubleEndedIterator<Item = &VersionNumber> {
+        self.head.plugin.versions.iter().filter(|each| !each.deleted).map(|each| &each.version)
+    }
+
+    /// What the version in this row is compared with.
+    fn before(&self, row: usize) -> Option<&VersionSummary> {
+        let (own, lower) = self.head.plugin.versions[row..].split_first()?;
+        lower.iter().find(|each| !each.deleted && !own.deleted)
+    }
+
     /// The one below the version shown, or else another.
     fn version_to_compare(&self) -> String {
-        let (shown, all) =
-            (&self.head.version.report.version, || self.head.plugin.versions.iter().map(|each| &each.version));
+        let (shown, all) = (&self.head.version.report.version, || self.kept());
         all().find(|other| *other < shown).or(all().rfind(|other| *other > shown)).unwrap_or(shown).to_string()
     }
 }

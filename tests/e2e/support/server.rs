@@ -217,10 +217,14 @@ impl Server {
         value.map_or(0.0, |value| value.parse().unwrap())
     }
 
-    /// Every file in storage or left in the spool.
+    /// Every upload's file in storage or left in the spool.
     pub fn stored_files(&self) -> Vec<PathBuf> {
         let folders = ["objects", "scratch"].map(|folder| self.data_dir().join(folder));
-        folders.iter().flat_map(|folder| files_under(folder)).collect()
+        folders
+            .iter()
+            .flat_map(|folder| files_under(folder))
+            .filter(|file| !file.parent().unwrap().ends_with("-installations"))
+            .collect()
     }
 
     #[track_caller]

@@ -96,9 +96,14 @@ impl Stack {
 
     /// Its servers give their own addresses as the public one, unless they are told another.
     pub fn installation(&self) -> Installation {
-        let mut variables = variables(&self.services["plugyard"]);
-        variables.remove("PLUGYARD_PUBLIC_URL");
-        Installation::new().with(variables)
+        let (bucket, database) = self.settings();
+        Installation::new().with(bucket).with(database)
+    }
+
+    /// The variables that name its bucket, and the others.
+    pub fn settings(&self) -> (BTreeMap<String, String>, BTreeMap<String, String>) {
+        let all = variables(&self.services["plugyard"]).into_iter().filter(|(name, _)| name != "PLUGYARD_PUBLIC_URL");
+        all.partition(|(name, _)| name.starts_with("AWS_") || name == "PLUGYARD_STORAGE")
     }
 }
 
