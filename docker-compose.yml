@@ -48,13 +48,14 @@ services:
       AWS_ACCESS_KEY_ID: plugyard
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?}
     volumes: ["objects:/data"]
-    # It makes the bucket, and passes once that is listed.
+    # It makes the bucket, and passes once there is a disk to write to.
     healthcheck:
       test:
         - CMD-SHELL
         - >-
           shell() { echo "$$1" | timeout 20 weed shell -master=s3:9333 -filer=s3:8888; };
-          shell s3.bucket.list | grep -q plugyard || { shell 's3.bucket.create -name plugyard'; false; }
+          shell s3.bucket.list | grep -q plugyard || { shell 's3.bucket.create -name plugyard'; exit 1; };
+          shell volume.list | grep -q hdd
       interval: 10s
       start_period: 120s
     restart: unless-stopped

@@ -1,4 +1,4 @@
-//! The workspace, its members, groups, tokens and audit log.
+//! Members, groups and tokens.
 
 use axum::{
     Json,
@@ -15,13 +15,11 @@ use super::{
 };
 use crate::{
     access::Caller,
-    audit::{self, AuditEntry, AuditFilter},
     identity::{
         connect,
         groups::{self, GroupUpdate, GroupView},
         members::{self, MemberUpdate, MemberView, NewMember},
         tokens::{self, CreatedToken, NewToken, TokenView},
-        workspaces::{self, WorkspaceUpdate, WorkspaceView},
     },
     platform::{
         error::Result,
@@ -31,8 +29,6 @@ use crate::{
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(show_workspace, update_workspace))
-        .routes(routes!(list_audit))
         .routes(routes!(list_members, add_member))
         .routes(routes!(show_member, update_member, deactivate_member))
         .routes(routes!(list_tokens, create_token))
@@ -41,35 +37,6 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_groups))
         .routes(routes!(show_group, create_group, rename_group, delete_group))
         .routes(routes!(add_to_group, remove_from_group))
-}
-
-/// The workspace, and who the caller is in it
-#[utoipa::path(get, path = "", tag = "workspace", responses((status = OK, body = WorkspaceView)))]
-async fn show_workspace(State(app): State<App>, caller: Caller) -> Json<WorkspaceView> {
-    Json(workspaces::show(&app.registry, &caller))
-}
-
-/// Change the workspace's settings
-#[utoipa::path(patch, path = "", tag = "workspace", request_body = WorkspaceUpdate,
-    responses((status = OK, body = WorkspaceView)))]
-async fn update_workspace(
-    State(app): State<App>,
-    caller: Caller,
-    JsonBody(update): JsonBody<WorkspaceUpdate>,
-) -> Result<Json<WorkspaceView>> {
-    workspaces::update(&app.registry, &caller, update).await.map(Json)
-}
-
-/// The audit log, newest first
-#[utoipa::path(get, path = "/audit", tag = "workspace", params(AuditFilter, Paging),
-    responses((status = OK, body = Page<AuditEntry>)))]
-async fn list_audit(
-    State(app): State<App>,
-    caller: Caller,
-    Query(filter): Query<AuditFilter>,
-    Query(paging): Query<Paging>,
-) -> Result<Json<Page<AuditEntry>>> {
-    audit::list(&app.registry.db, &caller, &filter, &paging).await.map(Json)
 }
 
 /// List members

@@ -17,6 +17,7 @@ pub mod rates;
 mod rollout;
 mod sharing;
 mod usage;
+mod workspace;
 
 use std::sync::Arc;
 
@@ -63,6 +64,7 @@ fn with_secret<T: Serialize>(created: T) -> impl IntoResponse {
 /// Every route is described in the OpenAPI document, from which the access-matrix test takes its list.
 fn described_routes() -> OpenApiRouter<App> {
     let workspace = [
+        identity::routes(),
         plugins::routes(),
         rollout::routes(),
         sharing::routes(),
@@ -72,7 +74,7 @@ fn described_routes() -> OpenApiRouter<App> {
         integrations::routes(),
     ]
     .into_iter()
-    .fold(identity::routes(), OpenApiRouter::merge);
+    .fold(workspace::routes(), OpenApiRouter::merge);
     OpenApiRouter::new()
         .nest("/api/v1/workspaces/{ws}", workspace)
         .merge(health::routes())

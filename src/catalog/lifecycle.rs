@@ -8,8 +8,9 @@ use crate::{
     access::{
         Caller, Change, Event, Snapshots,
         model::{Deprecation, Plugin, Version, VersionState},
+        not_found,
     },
-    package::{report::wire_name, version::VersionNumber},
+    package::{name::PluginName, report::wire_name, version::VersionNumber},
     platform::{
         error::{Code, Result},
         input,
@@ -156,8 +157,14 @@ pub async fn deprecate(
     let plugin = maintainer.plugin();
     let message = notice.map(|notice| input::label("message", &notice.message, LONGEST_DEPRECATION)).transpose()?;
     let successor = notice.and_then(|notice| notice.successor.as_ref());
-    let successor =
-        successor.map(|successor| change.caller.plugin(successor.as_str()).map(|found| found.id)).transpose()?;
+    let id_of = |name: &PluginName| {
+        change
+            .caller
+            .plugin(name.as_str())
+            .map(|found| found.id)
+            .map_err(|_| not_found("plugin of the successor's name"))
+    };
+    let successor = successor.map(id_of).transpose()?;
     Code::InvalidRequest.unless(successor != Some(plugin.id), || "A plugin cannot succeed itself.".into())?;
     if plugin.deprecation.as_ref() == notice {
         return Ok(false);

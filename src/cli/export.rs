@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 
 use super::{
     credentials::Login,
-    machine::{git, process::run},
+    machine::git,
     output::{Output, count},
+    process::run,
 };
 use crate::{
     feed::{claude, codex, marketplace::folder},

@@ -17,6 +17,7 @@ mod output;
 mod packing;
 mod people;
 mod plugins;
+mod process;
 mod publish;
 mod report;
 mod review;

@@ -65,8 +65,10 @@ pub fn pack(listing: &Listing) -> Result<File> {
 /// `None` where git is missing or has no answer, as outside a repository.
 pub fn git_answer(folder: &Path, arguments: &[&str]) -> Option<String> {
     // A repository's own settings could name a monitor, which git would run.
-    let output =
-        Command::new("git").args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder).output().ok()?;
+    let output = super::process::output_of(
+        Command::new("git").args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder),
+    )
+    .ok()?;
     String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
 }
 

@@ -93,6 +93,21 @@ fn publish_packs_what_git_would_and_copies_links_from_the_repository() {
 }
 
 #[test]
+fn a_tracked_file_is_packed_also_inside_a_git_hook() {
+    let home = Home::new();
+    Plugin::new("notes", "1.0.0")
+        .file("kept.log", "")
+        .under("notes")
+        .file(".gitignore", "*.log\n")
+        .write_to(&home.project());
+    home.git(&["init"]).ok();
+    home.git(&["add", "--force", "."]).ok();
+    let mut check = home.plugyard_command(&["check", "notes", "--json"]);
+    let files = run(&mut check).json()["files"].take();
+    assert_eq!(run(check.env("GIT_DIR", home.project().join(".git"))).json()["files"], files);
+}
+
+#[test]
 fn the_git_setup_leaves_other_helpers_and_workspaces_alone() {
     let (server, home) = (Server::start(), Home::new());
     home.git(&["config", "--global", "credential.helper", "store"]).ok();

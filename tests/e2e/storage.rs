@@ -23,17 +23,11 @@ impl Store {
     }
 
     fn curl(&self, key: &str) -> std::process::Command {
+        if let Some(stack) = &self.stack {
+            return stack.curl(key);
+        }
         let mut curl = cleared("curl");
-        curl.args(["--fail", "--silent"]);
-        match &self.stack {
-            Some(stack) => curl
-                .args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "plugyard:for-the-bucket"])
-                .args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"])
-                .arg(format!("http://127.0.0.1:{}/plugyard/objects/{key}", stack.s3.port)),
-            None => {
-                curl.arg(url::Url::from_file_path(self.server.data_dir().join("objects").join(key)).unwrap().as_str())
-            }
-        };
+        curl.arg(url::Url::from_file_path(self.server.data_dir().join("objects").join(key)).unwrap().as_str());
         curl
     }
 

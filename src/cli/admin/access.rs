@@ -150,6 +150,13 @@ impl Who {
         } else if scope == Scope::Admin {
             let promotion = MemberUpdate { email: None, role: Some(Role::Admin), active: Some(true) };
             members::update(snapshots, &caller, email, promotion).await?;
+            if caller
+                .snapshot
+                .member_named(email)
+                .is_some_and(|before| before.role < Role::Admin || !before.is_active())
+            {
+                aside(format!("{email} is now an admin."));
+            }
         }
         operator_of(snapshots, &workspace).await
     }

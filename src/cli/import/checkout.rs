@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
     rc::Rc,
 };
 
@@ -12,7 +12,10 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::marketplace::{Remote, Source};
-use crate::{cli::packing::git_answer, package::archive::directory::repository_of};
+use crate::{
+    cli::{packing::git_answer, process::output_of},
+    package::archive::directory::repository_of,
+};
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -131,9 +134,7 @@ fn run_git(folder: &Path, arguments: &[&str]) -> Result<()> {
     let settings = ["core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.hooksPath=/dev/null"];
     let mut git = Command::new("git");
     git.args(settings.into_iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
-    // Inside a git hook, these would point git at the user's own repository.
-    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    let output = git.stdin(Stdio::null()).output().context("cannot run git; install it")?;
+    let output = output_of(&mut git).context("cannot run git; install it")?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         bail!("{}", said.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(said.trim()));

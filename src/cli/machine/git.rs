@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::Result;
 
-use super::process::{own_path, run};
 use crate::{
     cli::{
         address::Address,
         credentials::{Login, variable},
+        process::{own_path, run},
     },
     feed::git_setup::posix,
 };

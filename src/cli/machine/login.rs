@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::Method;
 use serde_json::json;
 
-use super::{git, logout, process::run};
+use super::{git, logout};
 use crate::{
     access::model::Scope,
     api::Addition,
@@ -21,6 +21,7 @@ use crate::{
         client::{Client, is_refusal},
         credentials::Login,
         output::{Output, aside},
+        process::run,
     },
     identity::{
         device::{BegunLogin, Claim, NewLogin},

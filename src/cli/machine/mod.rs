@@ -4,7 +4,6 @@ mod doctor;
 pub mod git;
 mod login;
 mod logout;
-pub mod process;
 mod schedule;
 mod stock;
 mod sync;

@@ -92,6 +92,17 @@ impl Stack {
             check.args(if test[0] == "CMD" { test[2..].to_vec() } else { vec!["-c".into(), test[1].clone()] });
             wait_until(&format!("{service} is healthy"), || run(check.env("HOME", self.folder.path())).succeeded);
         }
+        // Its first write makes the volumes, which on a busy machine outlasts the server's patience.
+        wait_until("s3 takes a write", || run(self.curl("probe").args(["--request", "PUT", "--data", "x"])).succeeded);
+    }
+
+    /// For an object, behind the server's back.
+    pub fn curl(&self, key: &str) -> Command {
+        let mut curl = cleared("curl");
+        curl.args(["--fail", "--silent", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "plugyard:for-the-bucket"]);
+        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
+        curl.arg(format!("http://127.0.0.1:{}/plugyard/objects/{key}", self.s3.port));
+        curl
     }
 
     /// Its servers give their own addresses as the public one, unless they are told another.

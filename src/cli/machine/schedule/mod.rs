@@ -7,8 +7,10 @@ use std::{collections::BTreeMap, env, fs, path::PathBuf, process::Command};
 use anyhow::{Context, Result};
 
 use self::jobs::Job;
-use super::process::{own_path, run};
-use crate::cli::credentials::{self, write_private};
+use crate::cli::{
+    credentials::{self, write_private},
+    process::{own_path, run},
+};
 
 /// A scheduler gives a job next to no environment. These say where the clients are, and how to reach the server.
 const KEPT: [&str; 12] = [

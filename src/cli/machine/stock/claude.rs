@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Driver, Facts, Installed, StockClient};
-use crate::cli::{credentials::variable, machine::process::run};
+use crate::cli::{credentials::variable, process::run};
 
 pub struct Claude;
 

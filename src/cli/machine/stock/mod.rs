@@ -13,11 +13,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 
-use super::{git, process::run};
+use super::git;
 use crate::{
     cli::{
         address::Address,
         credentials::{self, Login},
+        process::run,
     },
     package::{report::PerClient, version::VersionNumber},
     usage::sync::LocalCopy,

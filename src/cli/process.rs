@@ -1,20 +1,24 @@
 //! Running other programs.
 
 use std::{
-    env,
+    env, io,
     path::PathBuf,
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
 };
 
 use anyhow::{Context, Result, bail};
+
+pub fn output_of(command: &mut Command) -> io::Result<Output> {
+    // Inside a git hook, these would point git at the hook's repository, and at the wrong folder of it.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    command.stdin(Stdio::null()).output()
+}
 
 /// Standard output. A failure has what the program said.
 pub fn run(command: &mut Command) -> Result<String> {
     let program = PathBuf::from(command.get_program());
     let name = program.file_stem().unwrap_or_default().display();
-    // Inside a git hook, these would point git at the user's own repository.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
+    let output = output_of(command).with_context(|| format!("cannot run {name}"))?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         bail!("{name} failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" "));
