@@ -80,5 +80,9 @@ impl Daemon {
 impl Drop for Daemon {
     fn drop(&mut self) {
         self.stop();
+        if std::thread::panicking() {
+            let log = self.log();
+            Vec::from_iter(log.lines().rev().take(8)).iter().rev().for_each(|line| eprintln!("peer: {line}"));
+        }
     }
 }

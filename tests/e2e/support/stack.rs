@@ -92,8 +92,12 @@ impl Stack {
             check.args(if test[0] == "CMD" { test[2..].to_vec() } else { vec!["-c".into(), test[1].clone()] });
             wait_until(&format!("{service} is healthy"), || run(check.env("HOME", self.folder.path())).succeeded);
         }
-        // Its first write makes the volumes, which on a busy machine outlasts the server's patience.
-        wait_until("s3 takes a write", || run(self.curl("probe").args(["--request", "PUT", "--data", "x"])).succeeded);
+        // SeaweedFS makes its volumes at the first write, and holds up the next until some 15 seconds after its start.
+        for _ in 0..3 {
+            wait_until("s3 takes a write", || {
+                run(self.curl("probe").arg("--upload-file").arg(project_path("Cargo.lock"))).succeeded
+            });
+        }
     }
 
     /// For an object, behind the server's back.
