@@ -37,7 +37,8 @@ fn read_request(bytes: &[u8]) {
 /// Any upload is taken or refused. Anything else would be a 500.
 fn inspect(archive: &[u8]) {
     let limits = Limits { unpacked: ByteSize::mib(2), file: ByteSize::mib(1), files: 200, ..Limits::default() };
-    let (spool, options) = (Spool::new(tempfile::tempfile().unwrap()), Options { marketplace: "acme".into(), ..Options::default() });
+    let (spool, options) =
+        (Spool::new(tempfile::tempfile().unwrap()), Options { marketplace: "acme".into(), ..Options::default() });
     match package::inspect(Cursor::new(archive), spool, &options, &limits) {
         Ok(package) => {
             let stored = serde_json::to_string(&package.report).unwrap();
