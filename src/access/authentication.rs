@@ -107,7 +107,7 @@ impl Lapse {
     }
 }
 
-fn deactivated() -> Error {
+pub fn deactivated() -> Error {
     Code::MemberDeactivated.because("This account is deactivated. Ask an admin of the workspace.")
 }
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use axum::http::{HeaderMap, Method, header};
+use axum::http::{HeaderMap, Method};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use ipnet::IpNet;
 
@@ -56,10 +56,8 @@ impl Rates {
             || path.ends_with("/sso/callback");
         let cost = if is_costly { COSTLY.min(self.options.address_rate) } else { NonZeroU32::MIN };
         // A token that is over its limit uses up nothing of its office's.
-        let of_token = match headers.contains_key(header::AUTHORIZATION).then(|| extract::credential(headers)) {
-            Some(Credential::Token(token)) => {
-                delay(&self.by_token, self.hasher.hash_one(token.trim()), NonZeroU32::MIN)
-            }
+        let of_token = match extract::credential(headers) {
+            Credential::Token(token) => delay(&self.by_token, self.hasher.hash_one(token.trim()), NonZeroU32::MIN),
             _ => None,
         };
         of_token.or_else(|| delay(&self.by_address, self.sender(peer, headers), cost))

@@ -18,15 +18,17 @@ use chrono::{DateTime, Utc};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use sqlx::{Connection, PgConnection, PgPool};
 
 use super::{Object, READS_AT_ONCE};
-use crate::platform::{
-    database::{MIGRATIONS, NEWER_DATABASE},
-    error,
-    storage::Storage,
-    words::count,
+use crate::{
+    package::digest::Digesting,
+    platform::{
+        database::{MIGRATIONS, NEWER_DATABASE},
+        error,
+        storage::Storage,
+        words::{self, count},
+    },
 };
 
 pub(super) const FORMAT: u32 = 1;
@@ -51,7 +53,7 @@ pub struct Label {
 
 impl Label {
     pub fn in_words(&self) -> String {
-        format!("a backup of {}, with {}", self.made_at.format("%F %R UTC"), count(self.versions, "version"))
+        format!("a backup of {}, with {}", words::moment(self.made_at), count(self.versions, "version"))
     }
 }
 
@@ -129,18 +131,18 @@ impl<W: Write> Archive<W> {
         size: u64,
         mut content: impl Stream<Item = error::Result<Bytes>> + Unpin,
     ) -> Result<()> {
-        let (mut header, mut digest) = (tar::Header::new_ustar(), Sha256::new());
+        let mut header = tar::Header::new_ustar();
         header.set_path(path)?;
         header.set_size(size);
         header.set_mode(0o600);
         header.set_mtime(Utc::now().timestamp() as u64);
         header.set_cksum();
         self.out.write_all(header.as_bytes())?;
+        let mut out = Digesting::new(&mut self.out);
         while let Some(piece) = content.try_next().await? {
-            digest.update(&piece);
-            self.out.write_all(&piece)?;
+            out.write_all(&piece)?;
         }
-        self.sums += &sum_line(path, &digest.finalize());
+        self.sums += &sum_line(path, &out.finish().1);
         self.pad(size.next_multiple_of(Self::BLOCK) - size)
     }
 
@@ -161,6 +163,6 @@ impl<W: Write> Archive<W> {
 }
 
 /// As `sha256sum` writes it.
-pub(super) fn sum_line(path: &str, digest: &[u8]) -> String {
-    format!("{}  {path}\n", hex::encode(digest))
+pub(super) fn sum_line(path: &str, digest: &str) -> String {
+    format!("{digest}  {path}\n")
 }

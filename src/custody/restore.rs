@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek},
+    io::{self, BufReader, Read, Seek},
     ops::Range,
     path::Path,
 };
@@ -11,7 +11,6 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::{
@@ -19,9 +18,12 @@ use super::{
     backup::{self, FORMAT, LABEL, Label, SUMS, own, sum_line},
     pairing,
 };
-use crate::platform::{
-    database::{self, APPLICATION, MIGRATIONS},
-    storage::Storage,
+use crate::{
+    package::digest::Digesting,
+    platform::{
+        database::{self, APPLICATION, MIGRATIONS},
+        storage::Storage,
+    },
 };
 
 const NO_BACKUP: &str = "this is not what `plugyard admin backup` writes; if it is compressed, decompress it first";
@@ -74,7 +76,7 @@ fn survey(archive: &File) -> Result<Contents> {
     let mut entries = tar.entries()?;
     let first = entries.next().and_then(Result::ok).filter(|first| *first.path_bytes() == *LABEL.as_bytes());
     let label = io::read_to_string(first.context(NO_BACKUP)?.take(1 << 20)).context(DAMAGED)?;
-    let mut sums = sum_line(LABEL, &Sha256::digest(&label));
+    let mut sums = sum_line(LABEL, &digest_of(label.as_bytes())?);
     let mut contents = Contents { label: read_label(&label)?, tables: BTreeMap::new(), objects: Vec::new() };
     for entry in entries {
         let entry = entry.context(DAMAGED)?;
@@ -82,7 +84,7 @@ fn survey(archive: &File) -> Result<Contents> {
         let place = entry.raw_file_position()..entry.raw_file_position() + entry.size();
         let digest = digest_of(entry).context(DAMAGED)?;
         match path.split('/').collect::<Vec<_>>()[..] {
-            [SUMS] if digest[..] == Sha256::digest(&sums)[..] => return Ok(contents),
+            [SUMS] if digest == digest_of(sums.as_bytes())? => return Ok(contents),
             ["tables", table, _] => contents.tables.entry(table.into()).or_default().push(place),
             ["objects", workspace, name] => contents.objects.push((format!("{workspace}/{name}"), place)),
             _ => break,
@@ -100,14 +102,10 @@ fn read_label(text: &str) -> Result<Label> {
     serde_json::from_value(label).context(DAMAGED)
 }
 
-fn digest_of(content: impl Read) -> io::Result<[u8; 32]> {
-    let (mut content, mut digest) = (BufReader::new(content), Sha256::new());
-    while let piece @ [_, ..] = content.fill_buf()? {
-        digest.update(piece);
-        let length = piece.len();
-        content.consume(length);
-    }
-    Ok(digest.finalize().into())
+fn digest_of(mut content: impl Read) -> io::Result<String> {
+    let mut digest = Digesting::new(io::sink());
+    io::copy(&mut content, &mut digest)?;
+    Ok(digest.finish().1)
 }
 
 fn part(mut archive: &File, place: Range<u64>) -> io::Result<impl Read> {

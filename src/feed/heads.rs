@@ -91,7 +91,7 @@ impl Feeds {
         let workspace = &caller.snapshot.workspace;
         let key = (workspace.id, advert.head.commit, Sha256::digest(serde_json::to_vec(&swaps)?).into());
         let recipe = || Recipe::new(workspace, Offer::all(caller.resolver()), advert.tombstones.clone());
-        forget_if_stale(&self.heads.successors, &key).await;
+        self.heads.successors.remove_if(&key, is_stale).await;
         self.heads.successors.get_or_make(key, || self.head_of(workspace, recipe())).await
     }
 
@@ -104,13 +104,11 @@ impl Feeds {
             Recipe::store(&self.registry.db, workspace.id, commit, &text).await?;
             Ok(Head { commit, stale_at })
         };
-        forget_if_stale(&self.heads.by_recipe, &key).await;
+        self.heads.by_recipe.remove_if(&key, is_stale).await;
         self.heads.by_recipe.get_or_make(key, build_and_store).await
     }
 }
 
-async fn forget_if_stale<K: std::hash::Hash + Eq + Send + Sync + 'static>(heads: &Cache<K, Head>, key: &K) {
-    if heads.get(key).await.is_some_and(|head| head.stale_at <= Instant::now()) {
-        heads.remove(key).await;
-    }
+fn is_stale(head: Head) -> bool {
+    head.stale_at <= Instant::now()
 }

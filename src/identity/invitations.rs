@@ -13,7 +13,7 @@ use super::{
     codes::{self, OneTimeCode, Purpose},
     groups, members,
     names::Email,
-    passwords::Hash,
+    passwords::{self, Hash},
     sessions::{self, SessionSecret},
     sign_on,
 };
@@ -74,7 +74,7 @@ pub async fn link_for(snapshots: &Snapshots, url: &PublicUrl, caller: &Caller, e
     if !caller.is_operator() {
         sign_on::check_allows_passwords(change.db(), &caller.snapshot).await?;
     }
-    let (action, life) = match has_password(change.db(), &member).await? {
+    let (action, life) = match passwords::is_stored(change.db(), member.id).await? {
         true => ("member.reset_link", RESET_LIFE),
         false => ("member.invite", INVITATION_LIFE),
     };
@@ -107,7 +107,7 @@ pub async fn invite(
         if let Some(group) = group {
             events.extend(groups::write_membership(&mut change, group, &member, true).await?);
         }
-        if !allows_passwords || has_password(change.db(), &member).await? {
+        if !allows_passwords || passwords::is_stored(change.db(), member.id).await? {
             invited.present.push(member.email);
             continue;
         }
@@ -203,11 +203,6 @@ async fn issue(
     // In the query, which is not logged.
     let url = format!("{}/join?code={}", url.workspace(&by.snapshot.workspace.name), code.issue(db, by).await?);
     Ok(Link { email: to.map(|member| member.email.clone()), url, expires_at: code.expires_at })
-}
-
-async fn has_password(db: &mut PgConnection, member: &Member) -> Result<bool> {
-    let found = sqlx::query!("select from members where id = $1 and password_hash is not null", member.id.0);
-    Ok(found.fetch_optional(db).await?.is_some())
 }
 
 fn check_may_sign_in(member: &Member) -> Result<()> {

@@ -5,7 +5,7 @@ use argon2::{
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
 use serde_json::json;
-use sqlx::{PgConnection, PgPool};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
@@ -79,11 +79,13 @@ pub async fn sign_in(db: &PgPool, visitor: &Caller, email: &str, password: &str)
 
 /// Whether the caller can sign in with one.
 pub async fn is_set(db: &PgPool, caller: &Caller) -> Result<bool> {
-    let found = sqlx::query!(
-        "select from members where id = $1 and password_hash is not null",
-        caller.member().map(|member| member.id.0)
-    );
-    Ok(found.fetch_optional(db).await?.is_some() && sign_on::ways_in(db, &caller.snapshot).await?.passwords)
+    let Some(member) = caller.member() else { return Ok(false) };
+    Ok(is_stored(db, member.id).await? && sign_on::ways_in(db, &caller.snapshot).await?.passwords)
+}
+
+pub(super) async fn is_stored(db: impl PgExecutor<'_>, member: MemberId) -> Result<bool> {
+    let found = sqlx::query!("select from members where id = $1 and password_hash is not null", member.0);
+    Ok(found.fetch_optional(db).await?.is_some())
 }
 
 /// Ends every session of the caller, and starts a new one.

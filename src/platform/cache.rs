@@ -39,8 +39,10 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
         self.bytes.set(self.entries.weighted_size() as i64);
     }
 
-    pub async fn remove(&self, key: &K) {
-        self.entries.invalidate(key).await;
+    pub async fn remove_if(&self, key: &K, is_stale: impl FnOnce(V) -> bool) {
+        if self.get(key).await.is_some_and(is_stale) {
+            self.entries.invalidate(key).await;
+        }
     }
 
     /// A failure goes to all who waited, and is not kept.

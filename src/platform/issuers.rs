@@ -91,9 +91,7 @@ impl Issuers {
 
     async fn no_older_than(&self, url: &str, age: Duration) -> Result<Arc<Issuer>> {
         let url = url.to_owned();
-        if self.known.get(&url).await.is_some_and(|issuer| issuer.read_at.elapsed() > age) {
-            self.known.remove(&url).await;
-        }
+        self.known.remove_if(&url, |issuer| issuer.read_at.elapsed() > age).await;
         let known = self.known.get_or_make(url.clone(), || self.discover(&url)).await;
         known.map_err(|error| Error { message: format!("The issuer {url} cannot be used. {}", error.message), ..error })
     }

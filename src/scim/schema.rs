@@ -145,17 +145,20 @@ pub fn described(endpoint: &str, url: &str) -> Option<Vec<Value>> {
             json!({ "id": kind.urn(), "name": kind.name(), "attributes": Value::from_iter(own) }),
         )
     };
-    let lacking = json!({ "supported": false });
-    let config = json!({
-        "patch": { "supported": true }, "filter": { "supported": true, "maxResults": LARGEST_PAGE },
-        "bulk": { "supported": false, "maxOperations": 0, "maxPayloadSize": 0 },
-        "changePassword": lacking, "sort": lacking, "etag": lacking,
-        "authenticationSchemes": [{ "type": "oauthbearertoken", "name": "Bearer token", "description": "The workspace's SCIM token" }],
-    });
     match endpoint {
-        CONFIG => Some(vec![document(CONFIG, String::new(), config)]),
+        CONFIG => Some(vec![document(CONFIG, String::new(), config())]),
         "ResourceTypes" => Some(Kind::ALL.map(resource_type).into()),
         "Schemas" => Some(Kind::ALL.map(schema).into()),
         _ => None,
     }
+}
+
+fn config() -> Value {
+    let lacking = json!({ "supported": false });
+    json!({
+        "patch": { "supported": true }, "filter": { "supported": true, "maxResults": LARGEST_PAGE },
+        "bulk": { "supported": false, "maxOperations": 0, "maxPayloadSize": 0 },
+        "changePassword": lacking, "sort": lacking, "etag": lacking,
+        "authenticationSchemes": [{ "type": "oauthbearertoken", "name": "Bearer token", "description": "The workspace's SCIM token" }],
+    })
 }

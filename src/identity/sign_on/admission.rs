@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::SignOn;
 use crate::{
     access::{
-        Caller, Change, Event, Snapshots,
+        Caller, Change, Event, Snapshots, deactivated,
         model::{GroupId, Manager, Member, MemberId, Role},
     },
     identity::{
@@ -35,8 +35,9 @@ pub async fn admit(
     let provider = Caller::system(visitor.snapshot.clone(), "(sso)");
     let ((mut change, _), mut events) = (Change::begin(snapshots, &provider, Caller::as_admin).await?, Vec::new());
     let member = identify(&mut change, settings, claims, &mut events).await?;
-    Code::MemberDeactivated
-        .unless(member.is_active(), || "This account is deactivated. Ask an admin of the workspace.".into())?;
+    if !member.is_active() {
+        return Err(deactivated());
+    }
 
     if let Some(name) = &settings.groups_claim {
         let is_left_out = claims.get("_claim_names").is_some_and(|elsewhere| elsewhere.get(name).is_some());
