@@ -5,6 +5,8 @@ RUN cargo build --release --locked && strip target/release/plugyard
 
 # It has no Postgres of its own, so give it PLUGYARD_DATABASE_URL.
 FROM debian:bookworm-slim
+# Mirrors fetch with git.
+RUN apt-get update && apt-get install -y --no-install-recommends git && rm -rf /var/lib/apt/lists/*
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /source/target/release/plugyard /usr/local/bin/
 RUN install -d -o 10001 -g 10001 -m 700 /data

@@ -42,6 +42,8 @@ services:
       PLUGYARD_MAX_MANIFEST:
       PLUGYARD_MAX_DESCRIPTION:
       PLUGYARD_MAX_INSPECTION_TIME:
+      PLUGYARD_MAX_MIRROR_SIZE:
+      PLUGYARD_MAX_MIRROR_TIME:
     # For a TLS proxy on this machine.
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["scratch:/data"]

@@ -41,6 +41,12 @@ class Server:
             return False
         return self.send("PUT", f"/plugins/{plugin}/grants/everyone", self.admin_token)[0] == 200
 
+    def fetch_feed(self) -> None:
+        """As the member, who is then recorded as having been sent it."""
+        headers = {"Authorization": f"Bearer {self.member_token}"}
+        self.connection.request("GET", "/bench/.claude-plugin/marketplace.json", headers=headers)
+        self.connection.getresponse().read()
+
     def search(self, route: str, request: str) -> list[str]:
         """The plugins of the first five hits, as a member. It waits for an index that is still being built."""
         path = f"{route}?{urllib.parse.urlencode({'q': request, 'limit': 5})}"

@@ -93,6 +93,15 @@ impl Snapshots {
         tokio::time::timeout(TIMEOUT, refresh).await.map_err(|timeout| Error::unavailable("database", timeout))?
     }
 
+    /// For a job, which knows its workspace by id.
+    pub async fn reread_by_id(&self, workspace: WorkspaceId) -> Result<Option<Arc<Snapshot>>> {
+        let name = sqlx::query_scalar!("select name from workspaces where id = $1", workspace.0);
+        match name.fetch_optional(&self.db).await? {
+            Some(name) => self.reread(&name).await,
+            None => Ok(None),
+        }
+    }
+
     /// For when a second of delay would be wrong, as with a member that another server has just added.
     pub async fn reread(&self, workspace: &str) -> Result<Option<Arc<Snapshot>>> {
         self.reread_from(&self.db, workspace).await

@@ -6,12 +6,15 @@ use chrono::{DateTime, Utc};
 
 use super::{
     impact::ImpactRecorder,
-    model::{Build, Member, MemberId, Plugin, Role, Snapshot, Token, Version, VersionState},
+    model::{Build, Duty, Member, MemberId, Plugin, Role, Snapshot, Token, Version, VersionState},
     resolver::Resolver,
 };
 use crate::{
     package::version::VersionNumber,
-    platform::error::{Code, Error, Result},
+    platform::{
+        error::{Code, Error, Result},
+        words::wire_name,
+    },
 };
 
 #[derive(Clone)]
@@ -58,7 +61,8 @@ impl Caller {
         Self::new(snapshot, Identity::Operator(name), Utc::now())
     }
 
-    pub(super) fn actor(&self) -> &str {
+    /// As the audit log names them.
+    pub fn actor(&self) -> &str {
         match &self.identity {
             Identity::Member { member, .. } | Identity::SignedIn(member) => &member.email,
             Identity::Operator(name) => name,
@@ -96,6 +100,11 @@ impl Caller {
         self.is_operator() || self.member().is_some_and(|member| member.role >= role)
     }
 
+    /// An admin has every duty.
+    pub fn has_duty(&self, duty: Duty) -> bool {
+        self.has_role(Role::Admin) || self.resolver().has_duty(duty)
+    }
+
     pub fn resolver(&self) -> Resolver<'_> {
         let resolver = Resolver::new(&self.snapshot, self.member().map(|member| &**member), self.now);
         if self.is_operator() { resolver.for_operator() } else { resolver.limited_by(self.limited_token()) }
@@ -116,7 +125,8 @@ impl Caller {
     pub fn download(&self, name: &str, number: &str) -> Result<(&Arc<Plugin>, &Arc<Version>)> {
         let plugin = self.plugin(name)?;
         let version = self.version(plugin, number)?;
-        let gone = || not_found(format_args!("download of {name} {}: it was recalled", version.number));
+        let gone =
+            || not_found(format_args!("download of {name} {}: it is {}", version.number, wire_name(version.state)));
         self.resolver().downloads(plugin, version).then_some((plugin, version)).ok_or_else(gone)
     }
 
@@ -126,7 +136,7 @@ impl Caller {
         let served_as = VersionNumber::parse(number).ok();
         let found = plugin.build(|build| Some(&build.number) == served_as.as_ref()).filter(|(version, build)| {
             self.resolver().reads(plugin, version)
-                && (build.state == VersionState::Released || self.resolver().manages(plugin))
+                && (build.state == VersionState::Released || self.resolver().oversees(plugin))
         });
         let (version, build) = found.ok_or_else(|| no_such_version(plugin))?;
         self.download(name, &version.number.to_string())?;

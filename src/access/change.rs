@@ -179,7 +179,7 @@ impl Event {
              insert into webhook_deliveries (webhook_id, entry_id, topic)
              select w.id, entry.id, $8
              from webhooks w, entry
-             where workspace_id = $1 and $8 = any(topics)
+             where workspace_id = $1 and topics && array[$8, 'audit']
              returning id, webhook_id",
             caller.snapshot.workspace.id.0,
             member.map(|member| member.id.0),
@@ -188,7 +188,7 @@ impl Event {
             self.action,
             self.subject,
             self.details,
-            Topic::of(&self.action, &self.details) as Option<Topic>,
+            Topic::of(&self.action, &self.details) as Topic,
         );
         for delivery in deliveries.fetch_all(&mut *db).await? {
             Job { kind: Kind::DeliverWebhook, subject: delivery.id, lane: delivery.webhook_id }

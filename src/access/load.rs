@@ -62,6 +62,7 @@ pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Opti
     snapshot.managed_groups = groups.iter().filter_map(|row| Some((GroupId(row.id), row.managed_by?))).collect();
     snapshot.groups = groups.into_iter().map(|row| (GroupId(row.id), row.name)).collect();
     snapshot.collections = collections(db, id).await?;
+    snapshot.duties = duties(db, id).await?;
     let mut step = Step { from: since, plugins: Vec::new(), last_sent: HashMap::new() };
     for (member, last_sent) in members(db, id, since).await? {
         step.last_sent.extend(last_sent.map(|revision| (member.id, revision)));
@@ -82,7 +83,7 @@ pub async fn snapshot(db: &mut PgConnection, workspace: Workspace, earlier: Opti
         let its_collections =
             snapshot.collections.values().filter(|collection| collection.plugins.contains(&plugin.name));
         plugin.grants.extend(its_collections.flat_map(|collection| collection.grants.iter().cloned()));
-        let held = |plugin: &Plugin| plugin.versions.iter().filter(|version| version.awaits_review()).count();
+        let held = |plugin: &Plugin| plugin.awaiting_review().count();
         snapshot.held += held(&plugin);
         let name = plugin.name.clone();
         let before = Arc::make_mut(&mut snapshot.plugins).insert(plugin);
@@ -201,7 +202,15 @@ impl Plugins {
         let mut builds = builds(db, ids).await?;
         let mut rows = sqlx::query!(
             r#"select distinct on (v.id) v.id, v.plugin_id, v.number, v.state as "state: VersionState", is_deleted,
-                   build_id, i.translator, category, runs_code, list_tokens, list_tokens_bare, dependencies
+                   build_id, i.translator, category, runs_code, list_tokens, list_tokens_bare, dependencies,
+                   array(
+                       select action
+                       from rule_matches m
+                       join rules r on r.id = rule_id
+                       where m.version_id = v.id
+                         and (action = 'block' or not is_approved)
+                         and not exists (select from rule_exceptions e where e.rule_id = r.id and e.plugin_id = v.plugin_id)
+                   ) as "rule_actions!"
                from versions v
                join builds b on b.version_id = v.id and b.state = 'released'
                join inspections i on build_id = b.id
@@ -213,10 +222,12 @@ impl Plugins {
         while let Some(row) = rows.try_next().await? {
             let all = builds.remove(&row.id).unwrap_or_default();
             let (mut served, other_builds): (Vec<_>, _) = all.into_iter().partition(|build| build.id.0 == row.build_id);
+            let has_rule = |action| row.rule_actions.iter().any(|own| own == action);
             let version = Arc::new(Version {
                 id: VersionId(row.id),
                 number: row.number.try_into().map_err(Error::internal)?,
-                state: row.state,
+                state: row.state.under_rules(has_rule("hold"), has_rule("block")),
+                own_state: row.state,
                 is_deleted: row.is_deleted,
                 build: served.pop().expect("the same state was read"),
                 other_builds,
@@ -374,6 +385,18 @@ async fn collections(db: &mut PgConnection, workspace: WorkspaceId) -> Result<BT
         collections.insert(id, Collection { id, name: row.name, plugins, grants });
     }
     Ok(collections)
+}
+
+async fn duties(db: &mut PgConnection, workspace: WorkspaceId) -> Result<Vec<(Duty, Audience)>> {
+    let rows = sqlx::query!(
+        r#"select duty as "duty: Duty", group_id, member_id
+           from duties
+           where workspace_id = $1
+           order by duty desc, group_id, member_id"#,
+        workspace.0
+    );
+    let rows = rows.fetch_all(db).await?.into_iter();
+    Ok(rows.filter_map(|row| Some((row.duty, named_audience(row.group_id, row.member_id)?))).collect())
 }
 
 fn audience(kind: &str, group: Option<i64>, member: Option<i64>) -> Audience {

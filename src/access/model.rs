@@ -45,6 +45,8 @@ pub struct Snapshot {
     pub tokens: Arc<HashMap<Vec<u8>, Arc<Token>>>,
     pub plugins: Arc<Plugins>,
     pub collections: BTreeMap<CollectionId, Collection>,
+    /// The members and groups that have each.
+    pub duties: Vec<(Duty, Audience)>,
     /// How many versions await review.
     pub held: usize,
     pub history: History,
@@ -98,6 +100,19 @@ impl Member {
     pub fn is_service_account(&self) -> bool {
         !self.email.contains('@')
     }
+}
+
+/// What a member may do beside their role.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Duty {
+    /// Approves and rejects held versions
+    Reviewer,
+    /// Reads everything, and changes nothing
+    Auditor,
 }
 
 /// What keeps a group's name and members.
@@ -192,10 +207,26 @@ pub enum VersionState {
     /// Awaits review.
     Held,
     Rejected,
+    /// It was held, and a higher version was approved in its place.
+    Superseded,
+    /// Served to nobody while a rule matches it.
+    Blocked,
     /// Served to pins only.
     Yanked,
     /// Served to nobody.
     Recalled,
+}
+
+impl VersionState {
+    /// Under the rules that match the version, and have no exception for its plugin.
+    pub fn under_rules(self, is_held: bool, is_blocked: bool) -> Self {
+        match self {
+            Self::Recalled | Self::Rejected => self,
+            _ if is_blocked => Self::Blocked,
+            Self::Released | Self::Yanked if is_held => Self::Held,
+            _ => self,
+        }
+    }
 }
 
 /// The author's files, which people, grants and channels speak of.
@@ -203,7 +234,10 @@ pub enum VersionState {
 pub struct Version {
     pub id: VersionId,
     pub number: VersionNumber,
+    /// With the rules applied.
     pub state: VersionState,
+    /// As people have left it, and as it is again once no rule holds or blocks it.
+    pub own_state: VersionState,
     /// It is recalled, and its files are gone.
     pub is_deleted: bool,
     /// The one that clients get.
@@ -258,8 +292,14 @@ impl Version {
         Some(&self.build.number).filter(|&number| *number != self.number)
     }
 
-    pub fn awaits_review(&self) -> bool {
-        self.state == VersionState::Held || self.held_build().is_some()
+    /// It was out, until a rule came to hold it.
+    pub fn is_held_by_rule(&self) -> bool {
+        self.state == VersionState::Held && self.own_state != VersionState::Held
+    }
+
+    /// Whether nobody gets its files, not even an admin.
+    pub fn is_locked_away(&self) -> bool {
+        matches!(self.state, VersionState::Recalled | VersionState::Blocked)
     }
 
     pub fn is_good(&self) -> bool {
@@ -325,8 +365,8 @@ impl Grant {
 
 impl Snapshot {
     pub fn empty(workspace: Workspace) -> Self {
-        let (members, groups, managed_groups, tokens, plugins, collections, history) = Default::default();
-        Self { workspace, members, groups, managed_groups, tokens, plugins, collections, held: 0, history }
+        let (members, groups, managed_groups, tokens, plugins, collections, duties, history) = Default::default();
+        Self { workspace, members, groups, managed_groups, tokens, plugins, collections, duties, held: 0, history }
     }
 
     pub fn member_named(&self, email: &str) -> Option<&Arc<Member>> {
@@ -356,6 +396,23 @@ impl Plugin {
 
     pub fn build(&self, is_wanted: impl Fn(&Build) -> bool) -> Option<(&Arc<Version>, &Arc<Build>)> {
         self.versions.iter().rev().find_map(|version| Some((version, version.builds().find(|build| is_wanted(build))?)))
+    }
+
+    /// Of the old versions that a rule holds, only those wait that a channel or a pin would give.
+    pub fn awaits_review(&self, version: &Version) -> bool {
+        if !version.is_held_by_rule() {
+            return version.state == VersionState::Held || version.held_build().is_some();
+        }
+        let is_latest = |history: &Vec<Arc<Version>>| {
+            let latest = history.iter().rfind(|other| other.is_good() || other.is_held_by_rule());
+            latest.is_some_and(|latest| latest.id == version.id)
+        };
+        let is_pinned = |grant: &Grant| matches!(&grant.target, Target::Pin(pin) if pin.id == version.id);
+        self.channels.values().any(is_latest) || self.grants.iter().any(is_pinned)
+    }
+
+    pub fn awaiting_review(&self) -> impl Iterator<Item = &Arc<Version>> {
+        self.versions.iter().filter(|version| self.awaits_review(version))
     }
 
     pub fn is_rolled_back(&self, version: &Version) -> bool {

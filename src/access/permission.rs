@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{
     Caller, Credential, Principal,
     caller::not_found,
-    model::{Member, Plugin, Role, Scope, Token},
+    model::{Duty, Member, Plugin, Role, Scope, Token},
 };
 use crate::{
     package::name::PluginName,
@@ -16,6 +16,9 @@ use crate::{
         words::wire_name,
     },
 };
+
+/// The service account in whose name mirrors publish. It has no rights of its own.
+pub const MIRROR_ACCOUNT: &str = "mirror-publishing";
 
 pub trait Proof: sealed::Sealed {}
 
@@ -28,6 +31,7 @@ impl sealed::Sealed for Admin {}
 impl sealed::Sealed for Maintainer {}
 impl sealed::Sealed for Publisher {}
 impl sealed::Sealed for Rebuilder {}
+impl sealed::Sealed for Reviewer {}
 impl sealed::Sealed for TokenManager {}
 
 /// May manage the workspace.
@@ -51,6 +55,9 @@ pub struct Rebuilder {
     caller: Caller,
     plugin: Option<PluginName>,
 }
+
+/// May approve and reject what waits.
+pub struct Reviewer(());
 
 /// May list, make and revoke a member's tokens, up to a scope.
 pub struct TokenManager {
@@ -138,6 +145,22 @@ impl Caller {
         Ok(Admin { caller: self.clone() })
     }
 
+    /// For reading what otherwise only admins see. An auditor needs no scope, so a program can audit with a token
+    /// that changes nothing.
+    pub fn may_audit(&self, action: &str) -> Result<()> {
+        if self.resolver().has_duty(Duty::Auditor) {
+            return Ok(());
+        }
+        self.as_admin_to(action).map(drop)
+    }
+
+    pub fn may_see_reviews(&self) -> Result<()> {
+        if self.resolver().has_duty(Duty::Reviewer) {
+            return Ok(());
+        }
+        self.may_audit("review versions")
+    }
+
     pub fn may_see_members(&self) -> Result<()> {
         self.needs_no_limit()?;
         self.needs_no_guest()
@@ -151,14 +174,24 @@ impl Caller {
     }
 
     fn needs_no_guest(&self) -> Result<()> {
-        if !self.has_role(Role::Member) {
+        if !self.has_role(Role::Member) && !self.has_duty(Duty::Auditor) {
             return Err(Code::Forbidden.because("A guest sees no members or groups."));
         }
         Ok(())
     }
 
-    /// For reading what only maintainers see, which takes no scope.
+    /// For reading what only maintainers and auditors see, which takes no scope.
     pub fn managed_plugin(&self, name: &str) -> Result<&Arc<Plugin>> {
+        if self.resolver().has_duty(Duty::Auditor) { self.plugin(name) } else { self.own_plugin(name) }
+    }
+
+    /// For reading a review.
+    pub fn overseen_plugin(&self, name: &str) -> Result<&Arc<Plugin>> {
+        let plugin = self.plugin(name)?;
+        if self.resolver().oversees(plugin) { Ok(plugin) } else { self.own_plugin(name) }
+    }
+
+    fn own_plugin(&self, name: &str) -> Result<&Arc<Plugin>> {
         let plugin = self.plugin(name)?;
         if !self.resolver().manages(plugin) {
             return Err(Code::Forbidden.because(format!("This is for the maintainers of {name}, and admins.")));
@@ -167,7 +200,7 @@ impl Caller {
     }
 
     pub fn as_maintainer(&self, name: &str) -> Result<Maintainer> {
-        let plugin = self.managed_plugin(name)?.clone();
+        let plugin = self.own_plugin(name)?.clone();
         self.needs_scope(Scope::Publish)?;
         if self.is_trusted_job() {
             return Err(Code::InsufficientScope.because("A trusted job's token publishes, and changes nothing else."));
@@ -200,11 +233,13 @@ impl Caller {
         self.limited_token().is_some_and(|token| token.is_exchanged)
     }
 
-    /// A maintainer who is an admin.
-    pub fn as_reviewer(&self, name: &str) -> Result<Maintainer> {
-        let maintainer = self.as_maintainer(name)?;
-        self.as_admin_to("approve or reject a version")?;
-        Ok(maintainer)
+    pub fn as_reviewer(&self) -> Result<Reviewer> {
+        if self.resolver().has_duty(Duty::Reviewer) {
+            self.needs_scope(Scope::Publish)?;
+        } else {
+            self.as_admin_to("approve or reject a version, or name reviewers who do")?;
+        }
+        Ok(Reviewer(()))
     }
 
     pub fn as_rebuilder(&self, name: Option<&str>) -> Result<Rebuilder> {
@@ -217,6 +252,12 @@ impl Caller {
 
     /// What can be checked before an upload is read, and its name known.
     pub fn may_upload(&self) -> Result<&Arc<Member>> {
+        if self.is_operator() {
+            let account = self.snapshot.member_named(MIRROR_ACCOUNT).filter(|account| account.is_active());
+            let is_off =
+                || Code::MemberDeactivated.because(format!("The service account {MIRROR_ACCOUNT} is deactivated."));
+            return account.ok_or_else(is_off);
+        }
         let member = self.member().filter(|member| {
             member.role >= Role::Publisher || self.is_trusted_job() || self.resolver().maintains_any()
         });
@@ -236,7 +277,7 @@ impl Caller {
         let plugin = self.snapshot.plugins.get(name);
         if !plugin.is_some_and(|plugin| self.resolver().manages(plugin)) {
             // Only those who could have taken the name learn that it is taken.
-            if member.role < Role::Publisher {
+            if !self.has_role(Role::Publisher) {
                 return Err(Code::Forbidden.because(NOT_A_PUBLISHER));
             }
             if plugin.is_some() {
@@ -267,6 +308,13 @@ impl Caller {
         }
         self.may_see_members()?;
         self.snapshot.member_named(email).ok_or_else(|| not_found(format_args!("member {email:?}")))
+    }
+
+    pub fn may_see_tokens_of(&self, email: &str) -> Result<Arc<Member>> {
+        if self.resolver().has_duty(Duty::Auditor) {
+            return self.named_member(email).cloned();
+        }
+        Ok(self.as_token_manager(email)?.owner)
     }
 
     pub fn as_token_manager(&self, email: &str) -> Result<TokenManager> {

@@ -1,5 +1,6 @@
 //! Which changes webhooks are told of.
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -12,7 +13,7 @@ use utoipa::ToSchema;
 pub enum Topic {
     /// A version goes out without review
     Publish,
-    /// A version waits for review
+    /// A version waits for review, or arrives blocked
     Hold,
     /// A held version is approved or rejected
     Approval,
@@ -22,13 +23,26 @@ pub enum Topic {
     Recall,
     /// A grant is made, changed or removed, or a collection changes
     Grant,
+    /// A rule or an exception is made, changed or removed
+    Rule,
+    /// A mirror fails, or works again
+    Mirror,
+    /// Every entry of the audit log
+    Audit,
 }
 
 impl Topic {
+    /// What a webhook is sent unless it says otherwise.
+    pub fn usual() -> Vec<Self> {
+        Self::value_variants().iter().copied().filter(|&topic| topic != Self::Audit).collect()
+    }
+
     /// Of an audit entry.
-    pub(super) fn of(action: &str, details: &Value) -> Option<Self> {
-        Some(match action {
-            "version.publish" | "version.rebuild" if details["state"] == "held" => Self::Hold,
+    pub(super) fn of(action: &str, details: &Value) -> Self {
+        match action {
+            "version.publish" | "version.rebuild" if details["state"] == "held" || details["state"] == "blocked" => {
+                Self::Hold
+            }
             "version.publish" | "version.rebuild" => Self::Publish,
             "version.approve" | "version.reject" => Self::Approval,
             "channel.move" | "channel.rollback" | "channel.delete" => Self::Promotion,
@@ -41,7 +55,9 @@ impl Topic {
             | "collection.remove_plugin"
             | "collection.delete" => Self::Grant,
             "group.delete" if details["was_granted"][0].is_string() => Self::Grant,
-            _ => return None,
-        })
+            "mirror.fail" | "mirror.recover" => Self::Mirror,
+            _ if action.starts_with("rule.") => Self::Rule,
+            _ => Self::Audit,
+        }
     }
 }

@@ -3,12 +3,12 @@
 use axum::{
     Json,
     extract::{Path, Query, State},
-    http::{HeaderMap, header::USER_AGENT},
+    http::HeaderMap,
     response::IntoResponse,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::Addition;
+use super::{Addition, first_command};
 use crate::{
     access::{Caller, Principal},
     clients::settings::SettingsFile,
@@ -24,9 +24,6 @@ use crate::{
 
 /// Room for some ten thousand copies.
 const LARGEST_LIST: usize = 1 << 20;
-
-/// This release's `sync` compares a plan's `version` with what the clients have, and would never find them in step.
-const COMMAND_WITHOUT_BUILDS: &str = "plugyard/0.1.0";
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -78,7 +75,8 @@ async fn plan_sync(
     let url = app.registry.public_url.feed(&principal.snapshot().workspace.name);
     let commit = app.feeds.current(&principal).await?.commit;
     let mut plan = sync::plan(&app.registry.db, &principal, (url, commit), request).await?;
-    if headers.get(USER_AGENT).is_some_and(|agent| agent == COMMAND_WITHOUT_BUILDS) {
+    // Its `sync` knows no builds: it compares a plan's `version` with what the clients have.
+    if first_command::is_caller(&headers) {
         plan.plugins.iter_mut().for_each(|plugin| plugin.version = plugin.served_as().clone());
     }
     Ok(Json(plan))

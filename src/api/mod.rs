@@ -1,15 +1,20 @@
 //! The HTTP routes. A handler parses, calls one operation and renders.
 
 mod collections;
+mod evidence;
 mod feeds;
+mod first_command;
 mod git;
 mod health;
 mod identity;
 mod integrations;
 mod machines;
+mod mirrors;
 pub mod openapi;
 mod plugins;
+mod policy;
 pub mod preview;
+mod review;
 mod rollout;
 mod sharing;
 mod skills;
@@ -55,6 +60,10 @@ fn described_routes() -> OpenApiRouter<App> {
         identity::routes(),
         plugins::routes(),
         rollout::routes(),
+        review::routes(),
+        policy::routes(),
+        mirrors::routes(),
+        evidence::routes(),
         sharing::routes(),
         collections::routes(),
         usage::routes(),
@@ -67,6 +76,7 @@ fn described_routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .nest("/api/v1/workspaces/{ws}", workspace)
         .route_layer(middleware::from_fn(strict::refuse_unknown_inputs))
+        .route_layer(middleware::from_fn(first_command::in_its_words))
         .merge(health::routes())
         .merge(feeds::routes())
         .merge(skills::metrics_routes())

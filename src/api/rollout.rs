@@ -1,4 +1,4 @@
-//! Moving channels, reviewing, and taking versions back.
+//! Moving channels, and taking versions back.
 
 use axum::{
     Json,
@@ -18,7 +18,6 @@ use crate::{
         builds::rebuild::{self, Rebuild, RebuildOptions},
         channels::{self, ChannelMove, ChannelTarget},
         lifecycle::{self, Decision, Recall, StateChange},
-        review::{self, PendingReview},
     },
     http::{App, extract::JsonBody},
     package::name::PluginName,
@@ -31,9 +30,6 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(set_channel, delete_channel))
         .routes(routes!(roll_back))
         .routes(routes!(rebuild_versions))
-        .routes(routes!(list_reviews))
-        .routes(routes!(approve))
-        .routes(routes!(reject))
         .routes(routes!(yank, unyank))
         .routes(routes!(recall, show_exposure))
         .routes(routes!(end_withdrawal))
@@ -73,36 +69,6 @@ async fn roll_back(
     Path((_, name, channel)): Path<(String, String, String)>,
 ) -> Answer<ChannelMove> {
     answer(&caller, channels::roll_back(&app.registry.snapshots, &caller, &name, &channel).await?).await
-}
-
-/// The versions that wait for an admin, oldest first
-#[utoipa::path(get, path = "/reviews", tag = "review", responses((status = OK, body = Page<PendingReview>)))]
-async fn list_reviews(State(app): State<App>, caller: Caller) -> Result<Json<Page<PendingReview>>> {
-    review::queue(&app.registry.db, &caller).await.map(Page::whole).map(Json)
-}
-
-/// Release a held version
-#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/approve", tag = "review", params(Preview),
-    request_body = Option<Decision>, responses((status = OK, body = Changed<StateChange>)))]
-async fn approve(
-    State(app): State<App>,
-    PreviewCaller(caller): PreviewCaller,
-    Path((_, name, version)): Path<(String, String, String)>,
-    JsonBody(decision): JsonBody<Decision>,
-) -> Answer<StateChange> {
-    answer(&caller, review::approve(&app.registry.snapshots, &caller, &name, &version, decision).await?).await
-}
-
-/// Turn a held version down
-#[utoipa::path(post, path = "/plugins/{name}/versions/{version}/reject", tag = "review", params(Preview),
-    request_body = Decision, responses((status = OK, body = Changed<StateChange>)))]
-async fn reject(
-    State(app): State<App>,
-    PreviewCaller(caller): PreviewCaller,
-    Path((_, name, version)): Path<(String, String, String)>,
-    JsonBody(decision): JsonBody<Decision>,
-) -> Answer<StateChange> {
-    answer(&caller, review::reject(&app.registry.snapshots, &caller, &name, &version, decision).await?).await
 }
 
 /// Take a version off its channels; pins keep it

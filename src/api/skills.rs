@@ -103,8 +103,7 @@ async fn list_daily_uses(
 /// The default plugins that nobody has used in 30 days, with what each costs a prompt
 #[utoipa::path(get, path = "/uses/unused-defaults", tag = "skills", responses((status = OK, body = UnusedDefaults)))]
 async fn list_unused_defaults(State(app): State<App>, caller: Caller) -> Result<Json<UnusedDefaults>> {
-    let admin = caller.as_admin_to("see the unused defaults")?;
-    unused::list(app.with_uses_written().await?, &admin).await.map(Json)
+    unused::list(app.with_uses_written().await?, &caller).await.map(Json)
 }
 
 /// Stop making a plugin a default, and leave it shared

@@ -73,7 +73,14 @@ impl ApiClient {
     }
 
     pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let server = self.api.origin().ascii_serialization();
+        let server = self.server();
+        let body = self.open(request)?.bytes().with_context(|| format!("the answer of {server} broke off"))?;
+        serde_json::from_slice(&body).with_context(|| format!("{server} does not answer as this Plugyard does"))
+    }
+
+    /// A successful answer, whose body is still to be read.
+    pub fn open(&self, request: RequestBuilder) -> Result<reqwest::blocking::Response> {
+        let server = self.server();
         let response = request.send().map_err(reqwest::Error::without_url);
         let response = response.map_err(anyhow::Error::new).map_err(|error| {
             match format!("{error:#}").contains("UnknownIssuer") {
@@ -84,15 +91,18 @@ impl ApiClient {
             }
         })?;
         let status = response.status();
-        let body = response.bytes().with_context(|| format!("the answer of {server} broke off"))?;
         if status.is_success() {
-            return serde_json::from_slice(&body)
-                .with_context(|| format!("{server} does not answer as this Plugyard does"));
+            return Ok(response);
         }
+        let body = response.bytes().with_context(|| format!("the answer of {server} broke off"))?;
         match serde_json::from_slice::<Problem>(&body) {
             Ok(problem) => Err(problem.into()),
             Err(_) => bail!("{server} answered {status}; check the address, and any proxy in front of the server"),
         }
+    }
+
+    fn server(&self) -> String {
+        self.api.origin().ascii_serialization()
     }
 
     pub fn call<T: DeserializeOwned>(&self, method: Method, path: &[&str]) -> Result<T> {

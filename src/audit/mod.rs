@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     access::Caller,
     platform::{
+        csv,
         error::{Code, Result},
         input,
         paging::{Page, Paging},
@@ -65,7 +66,7 @@ pub struct AuditFilter {
 
 /// Newest first.
 pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
-    caller.as_admin_to("read the audit log")?;
+    caller.may_audit("read the audit log")?;
     let size = paging.size()?;
     let before = paging.before()?;
     let term = |field, value: &Option<String>| {
@@ -98,6 +99,19 @@ pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &P
         filter.to
     );
     Ok(Page::first(entries.fetch_all(db).await?, size, |entry| entry.id.to_string()))
+}
+
+pub fn csv_head() -> Vec<u8> {
+    csv::head(["id", "time", "actor", "token", "action", "subject", "details"])
+}
+
+pub fn csv_lines(entries: Vec<AuditEntry>) -> Vec<u8> {
+    csv::lines(entries.into_iter().map(|entry| {
+        let time = csv::time(Some(entry.at));
+        let token = csv::optional(entry.token_id);
+        let details = entry.details.to_string();
+        [entry.id.to_string(), time, entry.actor, token, entry.action, entry.subject, details]
+    }))
 }
 
 /// Removes some entries from before the cutoff, and leaves one that says so. An entry stays while a webhook's delivery

@@ -13,7 +13,13 @@ struct Holder {
     remedy: &'static str,
 }
 
-const HOLDERS: [Holder; 2] = [
+const HOLDERS: [Holder; 3] = [
+    Holder {
+        table: "mirrors",
+        columns: &["credential"],
+        name: "format('the credential of the mirror %s', held.name)",
+        remedy: "enter it again on the mirror's page",
+    },
     Holder {
         table: "sign_on",
         columns: &["client_secret"],

@@ -23,6 +23,7 @@ use crate::{
         version::VersionNumber,
     },
     platform::error::Result,
+    policy::matches::{self, RuleMatch},
     translator::report::{ItemKind, Report},
 };
 
@@ -100,6 +101,12 @@ pub struct VersionView {
     pub decided_at: Option<DateTime<Utc>>,
     /// Why it waits, or waited, for an admin.
     pub held_because: Vec<String>,
+    /// The rules that match it. Empty for those who only get the plugin.
+    #[serde(default)]
+    pub rules: Vec<RuleMatch>,
+    /// The mirror that took it.
+    #[serde(default)]
+    pub mirror: Option<String>,
     /// Of the archive.
     pub sha256: String,
     pub archive_size: u64,
@@ -144,7 +151,7 @@ pub async fn summaries(db: &PgPool, caller: &Caller, listings: &[Listing<'_>]) -
         in_feed: caller.resolver().choice(plugin).is_some(),
         runs_code: version.runs_code,
         skill_count: row.skill_count as u32,
-        icon: row.icon.filter(|_| version.state != VersionState::Recalled),
+        icon: row.icon.filter(|_| !version.is_locked_away()),
         deprecation: caller.resolver().deprecation(plugin),
         matched: None,
     });
@@ -196,7 +203,7 @@ pub async fn version(
     let version = caller.version(plugin, number)?;
     let row = sqlx::query!(
         r#"select archive_sha256, archive_size, origin, origin_commit,
-               published_at, email, reason, decided_at, held_because, provenance as "provenance: Json<Provenance>"
+               published_at, email, reason, decided_at, held_because, mirror, provenance as "provenance: Json<Provenance>"
            from versions v
            join members m on m.id = published_by
            where v.id = $1"#,
@@ -211,6 +218,10 @@ pub async fn version(
         }
         None => None,
     };
+    let rules = match caller.resolver().oversees(plugin) {
+        true => matches::of_version(&registry.db, version).await?,
+        false => Vec::new(),
+    };
     Ok(VersionView {
         report,
         build: Some(version.build.number.clone()),
@@ -219,6 +230,8 @@ pub async fn version(
         reason: row.reason,
         decided_at: row.decided_at,
         held_because: row.held_because,
+        rules,
+        mirror: row.mirror,
         sha256: row.archive_sha256,
         archive_size: row.archive_size as u64,
         git_url: registry.public_url.version_repository(&caller.snapshot.workspace.name, name, &version.build.number),
@@ -248,6 +261,6 @@ pub(super) async fn powers_of(db: &PgPool, version: &Version) -> Result<Vec<Powe
     Ok(report_of(db, version).await?.powers)
 }
 
-fn sees_people(caller: &Caller, plugin: &Plugin) -> bool {
+pub fn sees_people(caller: &Caller, plugin: &Plugin) -> bool {
     caller.has_role(Role::Member) || caller.resolver().maintains(plugin)
 }

@@ -147,14 +147,28 @@ async fn write_move(
     to: VersionId,
     is_by_hand: bool,
 ) -> Result<()> {
+    if channel == STABLE {
+        sqlx::query!(
+            "update plugins set withdrawn_up_to = null where id = $1 and withdrawn_up_to < $2",
+            plugin.0,
+            to.0
+        )
+        .execute(&mut *db)
+        .await?;
+    }
+    append(db, plugin, channel, to, is_by_hand).await
+}
+
+/// Only adds to the channel's history.
+pub(super) async fn append(
+    db: &mut PgConnection,
+    plugin: PluginId,
+    channel: &str,
+    to: VersionId,
+    is_by_hand: bool,
+) -> Result<()> {
     sqlx::query!(
-        "with fixed as (
-             update plugins
-             set withdrawn_up_to = null
-             where id = $1 and $2 = 'stable' and withdrawn_up_to < $3
-         )
-         insert into channel_moves (plugin_id, channel, version_id, is_by_hand)
-         values ($1, $2, $3, $4)",
+        "insert into channel_moves (plugin_id, channel, version_id, is_by_hand) values ($1, $2, $3, $4)",
         plugin.0,
         channel,
         to.0,

@@ -1,24 +1,27 @@
 //! Reads single files of what a version serves.
 
 use std::{
-    io::{self, Read},
+    collections::BTreeMap,
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     sync::{Arc, LazyLock},
 };
 
 use bytes::Bytes;
 use flate2::bufread::ZlibDecoder;
 
-use super::stored::objects_key;
+use super::{prepare, stored, stored::objects_key};
 use crate::{
     access::{Caller, Registry, model::Build, not_found},
     git::{
         self, ObjectId,
         stored::{FOOTER_LEN, Index, IndexedFile},
     },
+    package::digest,
     platform::{
         cache::Cache,
         error::{Code, Result},
         storage::Storage,
+        work::Requester,
     },
 };
 
@@ -57,7 +60,8 @@ impl Files {
         Self::of(registry, &caller.download(name, number)?.1.build).await
     }
 
-    pub(super) async fn of(registry: &Registry, build: &Build) -> Result<Self> {
+    /// Of a build that the caller may have.
+    pub async fn of(registry: &Registry, build: &Build) -> Result<Self> {
         let key = objects_key(&build.storage_key);
         let size = build.objects_size;
         let load = || async {
@@ -101,13 +105,28 @@ impl Files {
     async fn load(&self, storage: &Storage, key: &str, file: &IndexedFile) -> Result<Bytes> {
         let entry = storage.read(key, self.index.objects[file.object].at.clone()).await?;
         let inflate = move || {
-            let mut compressed = &entry[..];
             let mut content = Vec::new();
-            gix_pack::data::Entry::from_read(&mut compressed, 0, git::HASH.len_in_bytes())?;
-            ZlibDecoder::new(compressed).take(LARGEST_READ).read_to_end(&mut content)?;
+            inflated(&entry[..])?.take(LARGEST_READ).read_to_end(&mut content)?;
             io::Result::Ok(content.into_boxed_slice().into())
         };
         Ok(tokio::task::spawn_blocking(inflate).await??)
+    }
+
+    /// Each file's SHA-256 by its path, from objects that are checked against their checksum.
+    pub async fn digests(registry: &Registry, requester: Requester, build: &Build) -> Result<BTreeMap<String, String>> {
+        let index = Self::of(registry, build).await?.index;
+        let content =
+            registry.storage.open(objects_key(&build.storage_key), build.objects_size, build.objects_sha256).await?;
+        let mut objects = stored::spool(registry, content).await?;
+        let digest_all = move || {
+            let mut digests = BTreeMap::new();
+            for file in &index.files {
+                objects.seek(SeekFrom::Start(index.objects[file.object].at.start))?;
+                digests.insert(file.path.clone(), digest::sha256(inflated(BufReader::new(&objects))?)?);
+            }
+            Ok(digests)
+        };
+        prepare::WORKERS.take(requester).await?.compute(digest_all).await?
     }
 
     pub async fn content(&self, file: &IndexedFile) -> Result<Content> {
@@ -118,4 +137,10 @@ impl Files {
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         Ok(if text.contains('\0') { Content::Binary } else { Content::Text(text.into()) })
     }
+}
+
+/// The content of a pack entry.
+fn inflated(mut entry: impl BufRead) -> io::Result<impl Read> {
+    gix_pack::data::Entry::from_read(&mut entry, 0, git::HASH.len_in_bytes())?;
+    Ok(ZlibDecoder::new(entry))
 }

@@ -153,9 +153,10 @@ async fn write_withdrawal(
 ) -> Result<Event> {
     change.caller.as_admin_to("withdraw a plugin altogether")?;
     // A fix that awaits its review already counts as coming after.
-    let out = plugin.versions.iter().map(|version| &**version).filter(|version| version.state != VersionState::Held);
+    let out =
+        plugin.versions.iter().map(|version| &**version).filter(|version| version.own_state != VersionState::Held);
     let last = out.chain(recalled).map(|version| version.id.0).max();
-    sqlx::query!("update plugins set withdrawn_up_to = $2 where id = $1", plugin.id.0, last)
+    sqlx::query!("update plugins set withdrawn_up_to = $2, holds_imports = true where id = $1", plugin.id.0, last)
         .execute(change.db())
         .await?;
     Ok(Event::new("plugin.withdraw", plugin.name.as_str(), json!({ "reason": reason })))
@@ -214,7 +215,7 @@ pub async fn deprecate(
     Ok(true)
 }
 
-pub(super) fn in_state<'a>(
+fn in_state<'a>(
     caller: &Caller,
     plugin: &'a Plugin,
     number: &str,

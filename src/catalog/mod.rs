@@ -10,7 +10,7 @@ pub mod diff;
 pub mod files;
 pub mod lifecycle;
 pub mod orphans;
-mod prepare;
+pub mod prepare;
 pub mod publish;
 pub mod quota;
 pub mod review;

@@ -17,7 +17,12 @@ const READERS_LOCK: i64 = -1;
 
 /// Before the objects are written, so that a crash leaves none that nobody knows of.
 pub async fn announce(db: &PgPool, key: &str) -> Result<()> {
-    sqlx::query!("insert into loose_objects values ($1, now() + make_interval(hours => $2))", key, GRACE_HOURS)
+    announce_for(db, key, GRACE_HOURS).await
+}
+
+/// For objects that are kept so long, and never claimed.
+pub async fn announce_for(db: &PgPool, key: &str, hours: i32) -> Result<()> {
+    sqlx::query!("insert into loose_objects values ($1, now() + make_interval(hours => $2))", key, hours)
         .execute(db)
         .await?;
     Ok(())

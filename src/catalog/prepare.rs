@@ -24,6 +24,7 @@ use crate::{
         error::Result,
         work::{Requester, Shares, Slots},
     },
+    policy::facts::{self, Fact},
     translator::{self, Package, report::Report},
 };
 
@@ -34,6 +35,7 @@ pub static WORKERS: Slots =
 pub struct Inspected {
     pub report: Report,
     pub active_parts: ActiveParts,
+    pub facts: Vec<Fact>,
     /// The author's files as the canonical tarball.
     pub archive: File,
     pub checksums: Checksums,
@@ -92,11 +94,12 @@ pub async fn inspect(
     upload: Arc<File>,
     options: Options,
 ) -> Result<Inspected> {
-    let Package { source, served, report, active_parts, .. } = translate(registry, requester, upload, options).await?;
+    let Package { source, served, report, active_parts, inventory, .. } =
+        translate(registry, requester, upload, options).await?;
     let archive = tempfile::tempfile_in(&registry.scratch)?;
     let pack = move || {
         let checksums = canonical::write(&source, BufWriter::new(&archive))?;
-        Ok(Inspected { report, active_parts, archive, checksums, served })
+        Ok(Inspected { facts: facts::of(&report, &inventory), report, active_parts, archive, checksums, served })
     };
     WORKERS.take(requester).await?.compute(pack).await?
 }

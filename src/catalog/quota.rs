@@ -29,7 +29,7 @@ impl StorageUsage {
 }
 
 pub async fn show(db: &PgPool, caller: &Caller) -> Result<StorageUsage> {
-    caller.as_admin()?;
+    caller.may_audit("see the workspace's settings")?;
     usage(db, caller.snapshot.workspace.id).await
 }
 

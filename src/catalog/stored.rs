@@ -1,8 +1,9 @@
 //! The objects in storage: one for each version, and one for each build. All are primary data, and none ever changes.
 
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::{TryStreamExt, stream::BoxStream};
 use hex::FromHex;
+use tokio::io::AsyncWriteExt;
 
 use super::deliveries::VersionSet;
 use crate::{
@@ -50,4 +51,14 @@ pub(super) async fn open_archive(registry: &Registry, plugin: &Plugin, version: 
         content: registry.storage.open(archive_key(&row.storage_key), size, sha256).await?,
         sha256: row.archive_sha256,
     })
+}
+
+/// Into a file that has no name.
+pub async fn spool(registry: &Registry, mut content: BoxStream<'static, Result<Bytes>>) -> Result<std::fs::File> {
+    let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(&registry.scratch)?);
+    while let Some(piece) = content.try_next().await? {
+        file.write_all(&piece).await?;
+    }
+    file.flush().await?;
+    Ok(file.into_std().await)
 }

@@ -11,7 +11,7 @@ use super::categories;
 use crate::{
     access::{
         Caller, Snapshot,
-        model::{MemberId, Plugin, Role, STABLE, TokenId, Version, WorkspaceId},
+        model::{Duty, MemberId, Plugin, STABLE, TokenId, Version, WorkspaceId},
     },
     platform::cache::Cache,
 };
@@ -76,7 +76,7 @@ impl VisibleCatalog {
 /// By name.
 pub fn seen(caller: &Caller) -> impl Iterator<Item = (&Arc<Plugin>, &Arc<Version>)> {
     let plugins: Box<dyn Iterator<Item = _> + Send> =
-        match caller.has_role(Role::Admin) || caller.limited_token().is_some() {
+        match caller.has_duty(Duty::Auditor) || caller.has_duty(Duty::Reviewer) || caller.limited_token().is_some() {
             true => Box::new(caller.snapshot.plugins.values()),
             false => Box::new(caller.resolver().within_reach()),
         };
@@ -86,7 +86,7 @@ pub fn seen(caller: &Caller) -> impl Iterator<Item = (&Arc<Plugin>, &Arc<Version
 pub(super) fn listed_version<'a>(caller: &'a Caller, plugin: &'a Plugin) -> Option<&'a Arc<Version>> {
     let resolver = caller.resolver();
 
-    let managed = || plugin.on_channel(STABLE).or_else(|| highest(plugin)).filter(|_| resolver.manages(plugin));
+    let managed = || plugin.on_channel(STABLE).or_else(|| highest(plugin)).filter(|_| resolver.oversees(plugin));
     resolver.choice(plugin).map(|choice| choice.version).or_else(managed)
 }
 

@@ -4,10 +4,15 @@ mod admin;
 mod check;
 mod collections;
 mod confirm;
+mod diff;
+mod duties;
+mod evidence;
 mod import;
+mod inventory;
 mod login;
 mod machine;
 mod managed_settings;
+mod mirrors;
 mod output;
 mod people;
 mod plugins;
@@ -16,6 +21,7 @@ mod rebuild;
 mod report;
 mod review;
 mod rollout;
+mod rules;
 mod serve;
 mod sharing;
 mod sign_on;
@@ -80,7 +86,22 @@ enum Command {
     #[command(flatten)]
     Skills(skills::Command),
     /// Show how a version differs from another: its powers, then its files
-    Diff(review::Compare),
+    Diff(diff::Compare),
+    #[command(flatten)]
+    Evidence(evidence::Command),
+    /// Check an export, an archive or a plugin's folder against the registry's signature
+    Verify(evidence::Verify),
+    /// Find the versions that name a host or a package, and who was sent them
+    Inventory(inventory::Search),
+    /// Warn of, hold or block the versions that match
+    #[command(subcommand)]
+    Rule(rules::Command),
+    /// Upstream repositories that the server follows by itself
+    #[command(subcommand)]
+    Mirror(mirrors::Command),
+    /// Those who review, or read everything, without being admins
+    #[command(subcommand)]
+    Duty(duties::Command),
     #[command(flatten)]
     Sharing(sharing::Command),
     /// Named sets of plugins, shared as one
@@ -90,7 +111,7 @@ enum Command {
     Rollout(rollout::Command),
     /// After an upgrade, serve the better translation of versions that are published already
     Rebuild(rebuild::Options),
-    /// The versions that wait for an admin
+    /// The versions that wait for a review
     #[command(subcommand)]
     Review(review::Command),
     #[command(flatten)]
@@ -145,10 +166,16 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Ready(probe) => probe.run(),
         Command::Completions { shell } => print_completions(shell),
         Command::Export(export) => export.run(&Login::only(ci::logins(Scope::Install)?)?, output),
-        Command::Publish(publish) => publish.run(&publisher()?, output),
+        Command::Publish(publish) => return publish.run(&publisher()?, output),
         Command::Plugins(command) => command.run(&client()?, output),
         Command::Skills(command) => command.run(&client()?, output),
         Command::Diff(command) => command.run(&client()?, output),
+        Command::Evidence(command) => command.run(&client()?, output),
+        Command::Inventory(command) => command.run(&client()?, output),
+        Command::Rule(command) => command.run(&client()?, output),
+        Command::Mirror(command) => command.run(&client()?, output),
+        Command::Duty(command) => command.run(&client()?, output),
+        Command::Verify(verify) => return verify.run(client, output),
         Command::Sharing(command) => command.run(&client()?, output),
         Command::Collection(command) => command.run(&client()?, output),
         Command::Rollout(command) => command.run(&client()?, output),

@@ -98,6 +98,8 @@ fn details(text: &mut Text, version: &VersionView) {
         text.line(format!("It was rebuilt, and clients get it as {build}."));
     }
     version.reason.iter().for_each(|reason| text.line(format!("Reason: {reason}")));
+    version.rules.iter().for_each(|matched| text.line(matched.in_words()));
+    version.mirror.iter().for_each(|mirror| text.line(format!("Mirror: {mirror}")));
     if let Some(origin) = &version.origin {
         text.line(format!("Origin: {origin} {}", version.origin_commit.as_deref().unwrap_or("")));
     }

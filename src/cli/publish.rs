@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use std::process::ExitCode;
 
 use super::{
     check::{Subject, archive_of, prefix_of},
@@ -18,6 +19,7 @@ use crate::{
     },
     catalog::publish::{Outcome, Publication, PublishOptions},
     platform::words::wire_name,
+    policy::rules::Action,
     sharing::grants::GrantView,
 };
 
@@ -53,7 +55,7 @@ struct Published {
 }
 
 impl Publish {
-    pub fn run(self, client: &ApiClient, output: Output) -> Result<()> {
+    pub fn run(self, client: &ApiClient, output: Output) -> Result<ExitCode> {
         let Subject { path, name, version, allow_credentials } = self.subject;
         check_audiences(client, &self.sharing.audiences)?;
         let channel = self.channel.clone();
@@ -91,11 +93,12 @@ impl Publish {
         let Shared { grants, warnings, .. } =
             shared.with_context(|| format!("{name} {version} is published, but could not be shared"))?;
         warn(&warnings);
+        let is_blocked = publication.state == VersionState::Blocked;
         output.show(&Published { publication, grants }, |text, published| {
             report::findings(text, &prefix_of(&path), &published.publication.report.findings);
             describe(text, published);
         });
-        Ok(())
+        Ok(if is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
@@ -107,6 +110,11 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
     text.line("");
     let verb = if publication.outcome == Outcome::Published { "Published" } else { "Would publish" };
     match (publication.outcome, &publication.channel) {
+        _ if publication.state == VersionState::Blocked => {
+            text.line(format!("{name} {version} is blocked, so nobody gets it:"));
+            let blocks = publication.rules.iter().filter(|matched| matched.applies_as(Action::Block));
+            blocks.for_each(|matched| text.line(format!("  {}", matched.in_words())));
+        }
         (Outcome::Unchanged, _) if publication.state != VersionState::Released => {
             text.line(format!(
                 "{name} {version} is here already, with this content, and is {}.",
@@ -119,7 +127,7 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
             text.line(format!("No channel moved. To move one: plugyard channel {name} CHANNEL {version}"));
         }
         _ if publication.state == VersionState::Held => {
-            text.line(format!("{verb} {name} {version}, held until an admin approves it:"));
+            text.line(format!("{verb} {name} {version}, held until a reviewer approves it:"));
             publication.held_because.iter().for_each(|reason| text.line(format!("  {reason}")));
         }
         (_, Some(channel)) => text.line(format!("{verb} {name} {version} to {channel}.")),

@@ -102,7 +102,7 @@ fn holdings(contents: &Contents) -> String {
     if held.is_empty() { "client settings".into() } else { held.join(", ") }
 }
 
-fn section(text: &mut Text, title: &str, lines: impl ExactSizeIterator<Item = String>) {
+pub fn section(text: &mut Text, title: &str, lines: impl ExactSizeIterator<Item = String>) {
     let total = lines.len();
     if total > 0 {
         text.line("");

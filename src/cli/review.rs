@@ -1,10 +1,12 @@
-//! `plugyard review` and `plugyard diff`.
+//! `plugyard review`.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use reqwest::Method;
+use serde::Serialize;
 
 use super::{
-    output::{Output, Text, to_stderr},
+    diff,
+    output::{Output, Text},
     report,
     rollout::Release,
     time,
@@ -14,57 +16,88 @@ use crate::{
     catalog::{
         diff::{Diff, DiffOptions},
         lifecycle::Decision,
-        review::PendingReview,
+        review::{
+            PendingReview,
+            decision::{Batch, Decisions, HeldVersion},
+            details::ReviewDetails,
+        },
     },
-    platform::words::{shorten, wire_name},
+    platform::words::shorten,
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the versions that wait for an admin
+    /// List the versions that wait for a review
     List,
-    /// Show how one of them differs from what is released: its powers, then its files
+    /// Show why one of them waits, and how it differs from what is released
     Show { plugin: String, version: String },
-    /// Release it
+    /// Release one, or several at once
     Approve {
         #[command(flatten)]
-        release: Release,
+        versions: Versions,
         #[arg(long)]
         reason: Option<String>,
     },
-    /// Turn it down
+    /// Turn one down, or several at once
     Reject {
         #[command(flatten)]
-        release: Release,
+        versions: Versions,
         #[arg(long)]
         reason: String,
     },
 }
 
+#[derive(clap::Args)]
+pub struct Versions {
+    #[command(flatten)]
+    first: Release,
+    /// Further ones; all are decided, or none
+    #[arg(value_name = "PLUGIN VERSION")]
+    more: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Review {
+    #[serde(flatten)]
+    diff: Diff,
+    review: ReviewDetails,
+}
+
 impl Command {
     pub fn run(self, client: &ApiClient, output: Output) -> Result<()> {
         match self {
-            Self::List => {
-                output.show(&client.list(&["reviews"], &[])?, |text, page| queue(text, &page.items));
-                Ok(())
-            }
+            Self::List => output.show(&client.list(&["reviews"], &[])?, |text, page| queue(text, &page.items)),
             Self::Show { plugin, version } => {
-                let mut queue = client.list::<PendingReview>(&["reviews"], &[])?.items.into_iter();
-                let waiting =
-                    queue.find(|waiting| waiting.plugin.as_str() == plugin && waiting.version.to_string() == version);
-                let PendingReview { since, build, held_because, .. } =
-                    waiting.with_context(|| format!("{plugin} {version} does not wait for a review"))?;
-                held_because.iter().filter(|_| !output.json).for_each(|reason| to_stderr(format!("Held: {reason}")));
-                Compare { plugin, version, since: since.map(String::from), build: build.map(String::from), path: None }
-                    .run(client, output)
+                let review: ReviewDetails =
+                    client.call(Method::GET, &["plugins", &plugin, "versions", &version, "review"])?;
+                let PendingReview { since, build, .. } = &review.pending;
+                let options = DiffOptions {
+                    since: since.clone().map(String::from),
+                    build: build.clone().map(String::from),
+                    path: None,
+                };
+                let request = client.request(Method::GET, &["plugins", &plugin, "versions", &version, "diff"]);
+                output.show(&Review { diff: client.send(request.query(&options))?, review }, describe);
             }
-            Self::Approve { release, reason } => {
-                release.decide(client, output, Method::POST, "approve", &Decision { reason })
-            }
-            Self::Reject { release, reason } => {
-                release.decide(client, output, Method::POST, "reject", &Decision { reason: Some(reason) })
-            }
+            Self::Approve { versions, reason } => versions.decide(client, output, "approve", reason)?,
+            Self::Reject { versions, reason } => versions.decide(client, output, "reject", Some(reason))?,
         }
+        Ok(())
+    }
+}
+
+impl Versions {
+    fn decide(self, client: &ApiClient, output: Output, verb: &str, reason: Option<String>) -> Result<()> {
+        if self.more.is_empty() {
+            return self.first.decide(client, output, Method::POST, verb, &Decision { reason });
+        }
+        let (pairs, rest) = self.more.as_chunks::<2>();
+        ensure!(rest.is_empty(), "give each plugin with its version, as in: lint 1.2.0 deploy 3.0.1");
+        let Release { plugin, version, confirm } = self.first;
+        let all = [[plugin, version]].into_iter().chain(pairs.iter().cloned());
+        let versions = all.map(|[plugin, version]| HeldVersion { plugin, version }).collect();
+        let request = client.request(Method::POST, &["reviews", verb]).json(&Batch { versions, reason });
+        confirm.send(client, output, request, Decisions::in_words)
     }
 }
 
@@ -76,45 +109,19 @@ fn queue(text: &mut Text, queue: &[PendingReview]) {
     text.table(["PLUGIN", "VERSION", "BY", "WHEN", "WHY"], rows, "Nothing waits for a review.");
 }
 
-#[derive(clap::Args)]
-pub struct Compare {
-    plugin: String,
-    version: String,
-    /// The version to compare with [default: none, so that everything is new]
-    #[arg(long, value_name = "VERSION")]
-    since: Option<String>,
-    /// A later build of the version, to compare with the one that is served
-    #[arg(long, value_name = "NUMBER", conflicts_with = "since")]
-    build: Option<String>,
-    /// Only this file
-    #[arg(long)]
-    path: Option<String>,
-}
-
-impl Compare {
-    pub fn run(self, client: &ApiClient, output: Output) -> Result<()> {
-        let request = client.request(Method::GET, &["plugins", &self.plugin, "versions", &self.version, "diff"]);
-        output.show(
-            &client.send(request.query(&DiffOptions { since: self.since, build: self.build, path: self.path }))?,
-            diff,
-        );
-        Ok(())
+fn describe(text: &mut Text, Review { diff, review }: &Review) {
+    review.pending.held_because.iter().for_each(|reason| text.line(format!("Held: {reason}")));
+    for recall in &review.recalls {
+        text.line(format!("warning: {} was recalled at {}: {}", recall.version, time::show(recall.at), recall.reason));
     }
-}
-
-fn diff(text: &mut Text, diff: &Diff) {
-    let since = diff.since.as_ref().map_or("nothing".into(), ToString::to_string);
-    text.line(format!("{} against {since}", diff.version));
-    report::all_power_changes(text, &diff.powers);
-    let Some(files) = &diff.files else { return text.line("One of the two is recalled, so its files are not shown.") };
-    for file in files {
-        let mode = file.executable.map_or("", |now| if now { ", executable" } else { ", no longer executable" });
-        text.line("");
-        text.line(format!("=== {} ({}{mode})", file.path, wire_name(file.change)));
-        file.omitted.iter().for_each(|omission| text.line(omission.in_words()));
-        for hunk in &file.hunks {
-            text.line(format!("@@ line {}", hunk.first().and_then(|line| line.new.or(line.old)).unwrap_or(1)));
-            hunk.iter().for_each(|line| text.line(format!("{}{}", line.sign(), line.text.replace('\t', "    "))));
-        }
-    }
+    review.rules.iter().for_each(|matched| text.line(matched.in_words()));
+    let gained = review.gained.iter().map(|fact| format!("{} ({})", fact.value, fact.place()));
+    report::section(text, "New hosts, packages and images", gained);
+    let commits = review.commits.iter().map(|commit| {
+        format!("{:.10} {}: {}", commit.id, commit.author, commit.message.lines().next().unwrap_or_default())
+    });
+    report::section(text, "Upstream's commits", commits);
+    text.line("");
+    report::findings(text, "", &review.findings);
+    diff::describe(text, diff);
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use reqwest::Method;
 use serde_json::json;
+use std::io::{ErrorKind, Write, stdout};
 
 use super::{
     output::{Output, Text},
@@ -10,9 +11,12 @@ use super::{
 };
 use crate::{
     api_client::ApiClient,
-    audit::{AuditEntry, AuditFilter},
+    audit::{self, AuditEntry, AuditFilter},
     identity::workspaces::{WorkspaceUpdate, WorkspaceView},
-    platform::{paging::Page, words::wire_name},
+    platform::{
+        paging::{MAX_SIZE, Page},
+        words::wire_name,
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -23,13 +27,23 @@ pub enum Command {
     Audit {
         #[command(flatten)]
         filter: AuditFilter,
-        /// How many entries
-        #[arg(long, default_value_t = 50)]
-        limit: usize,
+        /// How many entries [default: 50, or all in an export]
+        #[arg(long)]
+        limit: Option<usize>,
+        /// Write them all to standard output, for a spreadsheet or a log system
+        #[arg(long, conflicts_with = "json")]
+        format: Option<ExportFormat>,
         /// Only entries before this one
         #[arg(long, value_name = "ID")]
         before: Option<i64>,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum ExportFormat {
+    Csv,
+    /// One JSON object on each line
+    Jsonl,
 }
 
 impl Command {
@@ -39,9 +53,16 @@ impl Command {
                 output.show(&client.call(Method::GET, &[])?, settings)
             }
             Self::Workspace(update) => output.show(&client.call_with(Method::PATCH, &[], &update)?, settings),
-            Self::Audit { filter, limit, before } => {
-                let request = client.request(Method::GET, &["audit"]).query(&filter);
-                output.show(&client.send(request.query(&[("limit", limit)]).query(&[("cursor", before)]))?, audit_log);
+            Self::Audit { filter, limit, before, format } => {
+                let read = |limit: usize, cursor: Option<String>| {
+                    let request = client.request(Method::GET, &["audit"]).query(&filter);
+                    client.send(request.query(&[("limit", limit)]).query(&[("cursor", cursor)]))
+                };
+                let cursor = before.map(|id| id.to_string());
+                match format {
+                    Some(format) => export(format, limit.unwrap_or(usize::MAX), cursor, read)?,
+                    None => output.show(&read(limit.unwrap_or(50), cursor)?, audit_log),
+                }
             }
         }
         Ok(())
@@ -76,5 +97,33 @@ fn audit_log(text: &mut Text, page: &Page<AuditEntry>) {
     text.table(["ID", "WHEN", "WHO", "ACTION", "SUBJECT", "DETAILS"], rows, "No entry matches.");
     if let Some(next) = &page.next {
         text.line(format!("For older entries, add --before {next}"));
+    }
+}
+
+/// A page at a time, however long the log is.
+fn export(
+    format: ExportFormat,
+    mut wanted: usize,
+    mut cursor: Option<String>,
+    read: impl Fn(usize, Option<String>) -> Result<Page<AuditEntry>>,
+) -> Result<()> {
+    let mut head = (format == ExportFormat::Csv).then(audit::csv_head);
+    loop {
+        let page = read(wanted.min(MAX_SIZE), cursor)?;
+        wanted -= page.items.len();
+        let lines = match format {
+            ExportFormat::Csv => audit::csv_lines(page.items),
+            ExportFormat::Jsonl => {
+                page.items.iter().flat_map(|entry| format!("{}\n", json!(entry)).into_bytes()).collect()
+            }
+        };
+        match stdout().write_all(&[head.take().unwrap_or_default(), lines].concat()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+            written => written?,
+        }
+        cursor = page.next;
+        if cursor.is_none() || wanted == 0 {
+            return Ok(());
+        }
     }
 }

@@ -64,7 +64,7 @@ fn managed_elsewhere(snapshot: &Snapshot, id: GroupId) -> Error {
 }
 
 /// The members whom the group's manager has added. It does not know of the others, and so may never take them out.
-pub async fn added_by_directory(db: impl PgExecutor<'_>, _: &Admin, id: GroupId) -> Result<BTreeSet<String>> {
+pub async fn added_by_directory(db: impl PgExecutor<'_>, id: GroupId) -> Result<BTreeSet<String>> {
     let emails = sqlx::query_scalar!(
         "select email
          from group_members
@@ -209,9 +209,7 @@ pub async fn set_membership(
     let member = change.caller.named_member(email)?.clone();
     if belongs {
         check_may_add(&snapshot, group, &member)?;
-    } else if !admin.caller().is_operator()
-        && added_by_directory(change.db(), admin, group).await?.contains(&member.email)
-    {
+    } else if !admin.caller().is_operator() && added_by_directory(change.db(), group).await?.contains(&member.email) {
         return Err(managed_elsewhere(&snapshot, group));
     }
     let Some(event) = write_membership(&mut change, group, &member, belongs).await? else { return Ok(false) };

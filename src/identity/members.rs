@@ -116,7 +116,7 @@ pub(super) async fn insert_unchecked(
 }
 
 /// When each of these members last signed in; one who never has is left out.
-pub async fn last_sign_ins(db: &PgPool, _: &Admin, members: &[i64]) -> Result<HashMap<i64, DateTime<Utc>>> {
+pub async fn last_sign_ins(db: &PgPool, members: &[i64]) -> Result<HashMap<i64, DateTime<Utc>>> {
     let rows = sqlx::query!("select id, signed_in_at from members where id = any($1)", members).fetch_all(db).await?;
     Ok(rows.into_iter().filter_map(|row| Some((row.id, row.signed_in_at?))).collect())
 }
@@ -194,4 +194,18 @@ fn unused(snapshot: &Snapshot, raw: &str) -> Result<String> {
         Some(member) if member.is_active() => Err(Code::AlreadyExists.because(format!("{email} is a member already."))),
         Some(_) => Err(Code::AlreadyExists.because(format!("{email} is a deactivated member. Reactivate them."))),
     }
+}
+
+/// The service account in whose name the server does something. It is added at its first use, with no rights.
+pub async fn system_account(change: &mut Change<'_>, name: &str) -> Result<Member> {
+    if let Some(member) = change.snapshot().member_named(name) {
+        return Ok(Member::clone(member));
+    }
+    let caller = change.caller.clone();
+    let mut events = Vec::new();
+    let member = insert(change, name, Role::Guest, &mut events).await?;
+    for event in events {
+        event.write(change.db(), &caller).await?;
+    }
+    Ok(member)
 }

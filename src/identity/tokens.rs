@@ -80,7 +80,7 @@ pub(super) enum Holder<'a> {
 }
 
 pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<Vec<TokenView>> {
-    let manager = caller.as_token_manager(email)?;
+    let owner = caller.may_see_tokens_of(email)?;
     snapshots.token_use.write(&snapshots.db).await?;
     let tokens = sqlx::query_as!(
         TokenView,
@@ -88,16 +88,17 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result
            from tokens
            where member_id = $1 and (provenance is null or expires_at > now())
            order by id"#,
-        manager.owner().id.0
+        owner.id.0
     );
     Ok(tokens.fetch_all(&snapshots.db).await?)
 }
 
 /// How many [`list`] has.
-pub async fn count(snapshots: &Snapshots, manager: &TokenManager) -> Result<usize> {
+pub async fn count(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<usize> {
+    let owner = caller.may_see_tokens_of(email)?;
     let count = sqlx::query_scalar!(
         r#"select count(*) as "count!" from tokens where member_id = $1 and (provenance is null or expires_at > now())"#,
-        manager.owner().id.0
+        owner.id.0
     );
     Ok(count.fetch_one(&snapshots.db).await? as usize)
 }
@@ -105,9 +106,11 @@ pub async fn count(snapshots: &Snapshots, manager: &TokenManager) -> Result<usiz
 /// Some of [`list`], in another order: those that work first, then the newest.
 pub async fn part_of_list(
     snapshots: &Snapshots,
-    manager: &TokenManager,
+    caller: &Caller,
+    email: &str,
     places: Range<usize>,
 ) -> Result<Vec<TokenView>> {
+    let owner = caller.may_see_tokens_of(email)?;
     snapshots.token_use.write(&snapshots.db).await?;
     let tokens = sqlx::query_as!(
         TokenView,
@@ -117,7 +120,7 @@ pub async fn part_of_list(
            order by revoked_at is not null, coalesce(expires_at <= now(), false), id desc
            offset $2
            limit $3"#,
-        manager.owner().id.0,
+        owner.id.0,
         places.start as i64,
         places.len() as i64
     );

@@ -14,22 +14,14 @@ use super::{
 use crate::package::{
     archive::directory::{self, Listing},
     paths,
-    source::{Object, dependencies::Dependency, manifests::Layout, one_or_many},
+    source::{
+        Object,
+        dependencies::Dependency,
+        manifests::{DESCRIPTIVE, Layout},
+        one_or_many,
+    },
 };
 
-const DESCRIPTIVE: [&str; 11] = [
-    "name",
-    "version",
-    "description",
-    "displayName",
-    "author",
-    "homepage",
-    "repository",
-    "license",
-    "keywords",
-    "category",
-    "interface",
-];
 const COMPONENTS: [&str; 9] =
     ["skills", "commands", "agents", "hooks", "mcpServers", "lspServers", "outputStyles", "userConfig", "dependencies"];
 

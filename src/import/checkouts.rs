@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     path::{Component, Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,6 +12,7 @@ use bytesize::ByteSize;
 
 use super::{
     checkout::Checkout,
+    confinement::Confinement,
     git,
     source::{self, Remote, Source},
 };
@@ -38,8 +40,15 @@ impl Checkouts {
         let checkout = if path.is_dir() && !is_bare_repository {
             Checkout::of_folder(path)?
         } else {
-            Checkout::fetch(&remote_named(source)?, &marketplace_limits())?
+            Checkout::fetch(&remote_named(source)?, &marketplace_limits(), None)?
         };
+        Ok(Self { source: Rc::new(checkout), others: HashMap::new() })
+    }
+
+    /// Only what is on the network.
+    pub fn open_confined(url: &str, revision: Option<String>, confinement: &Arc<Confinement>) -> Result<Self> {
+        let checkout =
+            Checkout::fetch(&Remote::Git { url: url.into(), revision }, &marketplace_limits(), Some(confinement))?;
         Ok(Self { source: Rc::new(checkout), others: HashMap::new() })
     }
 
@@ -94,7 +103,10 @@ impl Checkouts {
     }
 
     fn fetch_once(&mut self, remote: &Remote) -> Result<Rc<Checkout>> {
-        let fetch = || Checkout::fetch(remote, &Limits::default()).map(Rc::new).map_err(|error| format!("{error:#}"));
+        let confinement = self.source.confinement.as_ref();
+        let fetch = || {
+            Checkout::fetch(remote, &Limits::default(), confinement).map(Rc::new).map_err(|error| format!("{error:#}"))
+        };
         self.others.entry(remote.clone()).or_insert_with(fetch).clone().map_err(|cause| anyhow!(cause))
     }
 }

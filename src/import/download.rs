@@ -12,11 +12,16 @@ use reqwest::blocking::{Client, RequestBuilder};
 use sha2::Digest;
 use url::{Host, Url};
 
+use super::confinement::Confinement;
+
 const QUIET_LIMIT: Duration = Duration::from_secs(60);
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
-pub fn request(url: &Url) -> Result<RequestBuilder> {
+pub fn request(url: &Url, confinement: Option<&Confinement>) -> Result<RequestBuilder> {
     ensure!(matches!(url.scheme(), "http" | "https"), "{} is no http or https URL", shown(url));
+    if let Some(confinement) = confinement {
+        return confinement.request(reqwest::Method::GET, url.as_str());
+    }
     let client = Client::builder()
         .user_agent(concat!("plugyard/", env!("CARGO_PKG_VERSION")))
         // A redirect must not give up TLS.

@@ -35,10 +35,14 @@ pub fn command(folder: &Path) -> Command {
 pub fn run(folder: &Path, arguments: &[&str]) -> Result<()> {
     let output = output_of(command(folder).args(arguments)).context("cannot run git; install it")?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        bail!("{}", said.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(said.trim()));
+        bail!(complaint(&output.stderr));
     }
     Ok(())
+}
+
+pub fn complaint(stderr: &[u8]) -> String {
+    let said = String::from_utf8_lossy(stderr);
+    said.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(said.trim()).into()
 }
 
 pub const LINK_MODE: &str = "120000";

@@ -8,9 +8,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{checkout::Checkout, download, git};
+use super::{checkout::Checkout, confinement::Confinement, download, git};
 use crate::package::{archive::directory::repository_of, limits::Limits};
 
 /// By the specification, a pointer is smaller than this.
@@ -50,7 +52,10 @@ impl Pointer {
         let repository = repository_of(path.parent().unwrap_or(path))?;
 
         let (mut file, fetched) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
-        if let Some(stored) = self.stored_in(&repository) {
+        if let Some(confinement) = &checkout.confinement {
+            let mut content = self.download(own_url, confinement).map_err(|error| confinement.explain(error))?;
+            io::copy(&mut content, &mut file)?;
+        } else if let Some(stored) = self.stored_in(&repository) {
             io::copy(&mut stored.take(self.size), &mut file)?;
         } else if repository == checkout.boundary {
             smudge(path, &repository, own_url, &file)?;
@@ -60,6 +65,27 @@ impl Pointer {
         download::check_sha256(&file, &self.sha256)?;
         file.set_permissions(path.metadata()?.permissions())?;
         Ok(fetched)
+    }
+
+    /// By the batch API. git-lfs itself would follow the answer's address past the relay.
+    fn download(&self, repository: &str, confinement: &Confinement) -> Result<File> {
+        const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
+        let repository = super::confinement::over_https(repository);
+        let batch = format!("{}.git/info/lfs/objects/batch", repository.trim_end_matches('/').trim_end_matches(".git"));
+        let question = json!({ "operation": "download", "objects": [{ "oid": self.sha256, "size": self.size }] });
+        let request = confinement
+            .request(reqwest::Method::POST, &batch)?
+            .header("accept", MEDIA_TYPE)
+            .header("content-type", MEDIA_TYPE);
+        let answer = download::save(request.body(question.to_string()), ByteSize::mib(1))?;
+        let answer: Value = serde_json::from_reader(io::BufReader::new(answer))?;
+        let action = &answer["objects"][0]["actions"]["download"];
+        let address = action["href"].as_str().context("its LFS server does not have it")?;
+        let mut request = confinement.request(reqwest::Method::GET, address)?;
+        for (name, value) in action["header"].as_object().into_iter().flatten() {
+            request = request.header(name, value.as_str().unwrap_or_default());
+        }
+        download::save(request, ByteSize(self.size))
     }
 
     fn stored_in(&self, repository: &Path) -> Option<File> {

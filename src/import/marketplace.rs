@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use serde_json::Value;
 
 use super::{
@@ -22,6 +23,9 @@ use crate::{
         version::VersionNumber,
     },
 };
+
+/// Far more than a marketplace of ten thousand plugins takes.
+const LARGEST_JSON: ByteSize = ByteSize::mib(32);
 
 #[derive(Default)]
 pub struct Marketplace {
@@ -52,6 +56,26 @@ pub struct Rename {
 impl Entry {
     pub fn is_called(&self, name: &str) -> bool {
         self.name == name || PluginName::lenient(&self.name).is_ok_and(|own| own.as_str() == name)
+    }
+
+    /// Whether its files are the marketplace's own.
+    pub fn is_local(&self) -> bool {
+        match self.source.as_ref().map(|source| &source.remote) {
+            Ok(Some(Remote::Archive { url, .. })) => !url.contains(':'),
+            Ok(remote) => remote.is_none(),
+            Err(_) => true,
+        }
+    }
+
+    /// Whether it names files that cannot change.
+    pub fn is_pinned(&self) -> bool {
+        match self.source.as_ref().ok().and_then(|source| source.remote.as_ref()) {
+            Some(Remote::Git { revision: Some(id), .. }) => {
+                id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+            }
+            Some(Remote::Archive { sha256, .. }) => sha256.is_some(),
+            _ => false,
+        }
     }
 
     pub fn version(&self) -> Option<VersionNumber> {
@@ -173,6 +197,7 @@ fn source_at(root: &Path, plugin_root: Option<&str>, path: &str) -> Source {
 }
 
 pub(super) fn read_json(path: &Path) -> Result<Value> {
+    anyhow::ensure!(path.metadata()?.len() <= LARGEST_JSON.0, "it is larger than {LARGEST_JSON}");
     let bytes = fs::read(path)?;
     Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?)
 }

@@ -7,6 +7,7 @@ mod assemble;
 mod checkout;
 mod checkouts;
 pub mod collector;
+pub mod confinement;
 mod discovery;
 mod download;
 mod git;

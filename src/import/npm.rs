@@ -21,7 +21,7 @@ use reqwest::{
 use serde::Deserialize;
 use url::Url;
 
-use super::download;
+use super::{confinement::Confinement, download};
 use crate::{package::range::VersionRange, platform::process};
 
 const LARGEST_INDEX: ByteSize = ByteSize::mib(64);
@@ -53,11 +53,18 @@ struct Distribution {
 }
 
 /// `wanted` is a version, range or tag.
-pub fn fetch(package: &str, wanted: Option<&str>, registry: Option<&str>, limit: ByteSize) -> Result<Tarball> {
+pub fn fetch(
+    package: &str,
+    wanted: Option<&str>,
+    registry: Option<&str>,
+    limit: ByteSize,
+    confinement: Option<&Confinement>,
+) -> Result<Tarball> {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^(@[\w-][\w.-]*/)?[\w-][\w.-]*$").expect("valid"));
     ensure!(NAME.is_match(package), "that is not the name of a package in a registry");
-    let settings = Settings::read();
+    // A server's own credentials are not for a workspace to use.
+    let settings = if confinement.is_some() { Settings(HashMap::new()) } else { Settings::read() };
     let registry = match registry {
         Some(named) => named.into(),
         None => settings.registry_of(package)?,
@@ -65,7 +72,8 @@ pub fn fetch(package: &str, wanted: Option<&str>, registry: Option<&str>, limit:
     let index = format!("{}/{}", registry.trim_end_matches('/'), package.replace('/', "%2f"));
     let index = Url::parse(&index).context("its registry is no URL")?;
 
-    let request = settings.request(&index)?.header(ACCEPT, "application/vnd.npm.install-v1+json, application/json");
+    let request =
+        settings.request(&index, confinement)?.header(ACCEPT, "application/vnd.npm.install-v1+json, application/json");
     let answer = download::save(request, LARGEST_INDEX).with_context(|| download::shown(&index))?;
     let packument: Packument =
         serde_json::from_reader(BufReader::new(answer)).context("the answer is not an npm registry's")?;
@@ -73,7 +81,7 @@ pub fn fetch(package: &str, wanted: Option<&str>, registry: Option<&str>, limit:
     let (version, release) = packument.choose(wanted).with_context(|| format!("it has no version {wanted}"))?;
 
     let url = index.join(&release.dist.tarball).context("its tarball has no valid URL")?;
-    let file = download::save(settings.request(&url)?, limit).with_context(|| download::shown(&url))?;
+    let file = download::save(settings.request(&url, confinement)?, limit).with_context(|| download::shown(&url))?;
     release.dist.check(&file)?;
     Ok(Tarball { file, version: version.clone() })
 }
@@ -142,7 +150,7 @@ impl Settings {
     }
 
     /// With the credential of the longest setting, such as `//HOST/PATH/:_authToken`, that covers the URL.
-    fn request(&self, url: &Url) -> Result<RequestBuilder> {
+    fn request(&self, url: &Url, confinement: Option<&Confinement>) -> Result<RequestBuilder> {
         ensure!(!download::is_unprotected(url), "{} is plain http; use https", download::shown(url));
         let address = format!("//{}", &url[url::Position::BeforeHost..url::Position::AfterPath]);
         let credentials = self.0.iter().filter_map(|(key, secret)| {
@@ -154,7 +162,7 @@ impl Settings {
             let covers = prefix.starts_with("//") && address.starts_with(&format!("{}/", prefix.trim_end_matches('/')));
             covers.then(|| (prefix.len(), format!("{scheme} {secret}")))
         });
-        let request = download::request(url)?;
+        let request = download::request(url, confinement)?;
         Ok(match credentials.max() {
             Some((_, credential)) => request.header(AUTHORIZATION, credential),
             None => request,

@@ -1,14 +1,17 @@
 //! What an import reads from: a marketplace, and the package that each of its entries becomes.
 
-use std::fs::File;
+use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+use utoipa::ToSchema;
 
 use super::{
     assemble,
     checkouts::Checkouts,
     collector::{Collector, Omissions},
+    confinement::Confinement,
     marketplace::{Entry, Marketplace},
     packing,
     source::Remote,
@@ -30,10 +33,38 @@ pub struct Package {
     pub fallback_version: String,
 }
 
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[schema(as = UpstreamCommit)]
+pub struct Commit {
+    pub id: String,
+    /// On upstream's word, as the message is.
+    pub author: String,
+    pub message: String,
+}
+
 impl Upstream {
     /// `source` is a folder, an archive or a git URL.
     pub fn open(source: &str) -> Result<Self> {
         Ok(Self { checkouts: Checkouts::open(source)? })
+    }
+
+    /// `url` is a git repository's, over HTTP.
+    pub fn open_confined(url: &str, revision: Option<String>, confinement: &Arc<Confinement>) -> Result<Self> {
+        Ok(Self { checkouts: Checkouts::open_confined(url, revision, confinement)? })
+    }
+
+    pub fn commit(&self) -> Option<&str> {
+        self.checkouts.source().commit.as_deref()
+    }
+
+    /// Those that touched the entry's folder after `since`, newest first.
+    pub fn commits(&mut self, entry: &Entry, since: Option<&str>) -> Vec<Commit> {
+        let mut find = || {
+            let source = entry.source.as_ref().ok()?;
+            let checkout = self.checkouts.of_entry(source).ok()?;
+            self.checkouts.find(&checkout, &checkout.root.join(&source.path)).ok()?
+        };
+        find().map_or(Vec::new(), |folder| folder.checkout.commits(&folder.path, since))
     }
 
     pub fn origin(&self) -> &str {

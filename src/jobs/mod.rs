@@ -21,6 +21,10 @@ pub enum Kind {
     CleanUp,
     /// Removes the records that are older than the operator keeps them.
     ApplyRetention,
+    /// Of one exception to a rule, at its end.
+    EndException,
+    /// Of one mirror, in its workspace's lane.
+    FollowMirror,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +55,21 @@ impl Job {
             self.kind as Kind,
             self.subject,
             self.lane
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+
+    /// In place of the time that it had.
+    pub async fn enqueue_for(self, db: impl PgExecutor<'_>, time: DateTime<Utc>) -> Result<()> {
+        sqlx::query!(
+            "insert into jobs (kind, subject, lane, due_at) values ($1, $2, $3, $4)
+             on conflict (kind, subject) do update set due_at = $4",
+            self.kind as Kind,
+            self.subject,
+            self.lane,
+            time
         )
         .execute(db)
         .await?;

@@ -13,6 +13,7 @@ use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::verify;
 use crate::{
     api_client::login::Login,
     clients::{
@@ -77,7 +78,19 @@ fn write(login: &Login, root: &Path) -> Result<Listed> {
         ensure!(got == *commit, "{name} {version} is not what the feed names");
         fs::remove_file(place.join(ATTRIBUTES_PATH))?;
     }
+    add_attestations(login, root, &plugins)?;
     Ok(plugins)
+}
+
+fn add_attestations(login: &Login, root: &Path, plugins: &Listed) -> Result<()> {
+    let client = login.client()?;
+    fs::create_dir(root.join(verify::ATTESTATIONS))?;
+    for (name, (version, _)) in plugins {
+        let path = ["plugins", name.as_str(), "versions", &version.to_string(), "attestation"];
+        let envelope: Value = client.call(Method::GET, &path)?;
+        fs::write(verify::attestation_path(root, name), format!("{envelope}\n"))?;
+    }
+    Ok(())
 }
 
 /// Points every entry at its folder, and drops the tombstones.

@@ -9,3 +9,4 @@ pub mod logout;
 pub mod managed_settings;
 pub mod schedule;
 pub mod sync;
+pub mod verify;

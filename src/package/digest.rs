@@ -1,6 +1,9 @@
-//! SHA-256 of what passes through a writer.
+//! SHA-256 of a stream, and of a folder.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use sha2::{Digest, Sha256};
 
@@ -30,4 +33,17 @@ impl<W: Write> Write for HashingWriter<W> {
     fn flush(&mut self) -> io::Result<()> {
         self.inner.flush()
     }
+}
+
+/// In hex.
+pub fn sha256(mut content: impl io::Read) -> io::Result<String> {
+    let mut digest = HashingWriter::new(io::sink());
+    io::copy(&mut content, &mut digest)?;
+    Ok(digest.finish().1)
+}
+
+/// in-toto's `dirHash`: the SHA-256 of what `sha256sum` prints for the files, sorted by path.
+pub fn of_directory(digests: &BTreeMap<String, String>) -> String {
+    let lines = digests.iter().map(|(path, digest)| format!("{digest}  {path}\n"));
+    hex::encode(lines.fold(Sha256::new(), Sha256::chain_update).finalize())
 }

@@ -49,10 +49,12 @@ pub enum PowerKind {
     Executable,
     /// Code without the exec bit, which an interpreter runs all the same.
     Script,
+    /// A package or a download that its prose tells the model to run.
+    FetchedCode,
 }
 
 impl Power {
-    fn new(kind: PowerKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
+    pub(super) fn new(kind: PowerKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self { kind, name: name.into(), detail: detail.into(), variables: Vec::new() }
     }
 
@@ -72,6 +74,7 @@ impl Power {
             PowerKind::Executable => format!("Ships the executable {name}"),
             PowerKind::Script if name.ends_with('/') => format!("Ships the packages in {name}"),
             PowerKind::Script => format!("Ships the script {name}"),
+            PowerKind::FetchedCode => format!("Tells the model to fetch and run {name}"),
         }
     }
 
@@ -98,7 +101,10 @@ impl Power {
 
     /// Whether code from the plugin runs, or stands ready to run, on the user's machine.
     pub fn runs_code(&self) -> bool {
-        !matches!(self.kind, PowerKind::RemoteServer | PowerKind::App | PowerKind::ToolPermission)
+        !matches!(
+            self.kind,
+            PowerKind::RemoteServer | PowerKind::App | PowerKind::ToolPermission | PowerKind::FetchedCode
+        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! Requests to URLs that a workspace supplies: webhooks and identity providers. They must not become a way into the
+//! Requests to URLs that a workspace supplies: webhooks, identity providers and mirrors. They must not become a way into the
 //! server's own network.
 //!
 //! A name is judged as it is resolved for the connection, so it cannot answer one address to a check and another to
@@ -43,7 +43,7 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Outside requests")]
 pub struct Targets {
-    /// Private addresses or networks that webhooks and identity providers may be at, with commas between
+    /// Private addresses or networks that webhooks, identity providers and mirrors may be at, with commas between
     #[arg(long, env = "PLUGYARD_ALLOWED_TARGETS", value_name = "LIST", value_delimiter = ',', value_parser = input::network)]
     allowed_targets: Vec<IpNet>,
     #[command(flatten)]

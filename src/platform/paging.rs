@@ -39,6 +39,12 @@ impl Paging {
         before.map_err(|_| Code::InvalidRequest.because("Set `cursor` to the `next` of the page before."))
     }
 
+    /// For a list whose cursor is a place in it.
+    pub fn skipped(&self) -> Result<usize> {
+        let skipped = self.cursor.as_deref().map_or(Ok(0), str::parse::<u32>).map(|skipped| skipped as usize);
+        skipped.map_err(|_| Code::InvalidRequest.because("Set `cursor` to the `next` of the page before."))
+    }
+
     pub fn after(&self) -> &str {
         self.cursor.as_deref().unwrap_or("")
     }

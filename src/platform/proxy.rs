@@ -10,7 +10,7 @@ use super::input;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct ProxyOptions {
-    /// Reach webhooks and identity providers through this proxy: http://[USER:PASSWORD@]HOST:PORT, or https://
+    /// Reach webhooks, identity providers and mirrors through this proxy: http://[USER:PASSWORD@]HOST:PORT, or https://
     #[arg(long, env = "PLUGYARD_OUTBOUND_PROXY", hide_env_values = true, value_name = "URL")]
     outbound_proxy: Option<String>,
     /// Domains, addresses or networks to reach without that proxy, with commas between

@@ -101,7 +101,7 @@ pub fn given_to<'a>(caller: &'a Caller, subject: &str) -> Result<Vec<(&'a Plugin
         subject.strip_prefix("member:").is_some_and(|email| email == "me" || email.to_lowercase() == own.email)
     });
     if own.is_none() {
-        caller.as_admin_to("see what others get")?;
+        caller.may_audit("see what others get")?;
     }
     if let Some(name) = subject.strip_prefix("collection:") {
         let collection = collections::find(snapshot, name)?;

@@ -61,7 +61,7 @@ impl Progress {
             Self::OnDisk => "Had its files at the last sync",
             Self::NotFetched => "Has not fetched a feed without it",
             Self::Downloaded => "Downloaded it outside a feed",
-            Self::MovedBefore => "Had fetched a feed without it already",
+            Self::MovedBefore => "Has fetched a feed without it",
             Self::FetchedSince => "Has fetched the corrected feed",
             Self::Confirmed => "Confirmed: its files are gone",
         }

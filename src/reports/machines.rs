@@ -58,7 +58,7 @@ impl Health {
 
 /// Those that need attention first. A service account that only publishes is no machine.
 pub async fn list(snapshots: &Snapshots, caller: &Caller, stale_after: StaleAfter) -> Result<Vec<Machine>> {
-    caller.as_admin_to("see everyone's machines")?;
+    caller.may_audit("see everyone's machines")?;
     snapshots.token_use.write(&snapshots.db).await?;
     let rows = sqlx::query!(
         r#"select email, t.name as "token?", synced_at, confirmed_at, deactivated_revision is null as "is_active!",

@@ -4,6 +4,7 @@
 pub mod adoption;
 pub mod budget;
 pub mod exposure;
+pub mod inventory;
 pub mod machines;
 pub mod sync;
 pub mod uses;

@@ -11,7 +11,9 @@ use crate::{
     http::App,
     identity,
     jobs::{Job, Kind, Next, runner},
+    mirrors,
     platform::error::Result,
+    policy::exceptions,
     reports::uses,
     webhooks,
 };
@@ -22,6 +24,14 @@ const INDEX_EVERY: Duration = Duration::from_secs(30);
 const CLEAN_UP_EVERY: Duration = Duration::from_secs(10 * 60);
 const APPLY_RETENTION_EVERY: Duration = Duration::from_secs(24 * 3600);
 
+#[derive(Clone, Copy, clap::Args)]
+pub struct JobOptions {
+    #[command(flatten)]
+    retention: Retention,
+    #[command(flatten)]
+    mirrors: mirrors::run::MirrorLimits,
+}
+
 /// At a server's start, which may follow a crash or an upgrade.
 pub async fn enqueue_first_jobs(app: &App) -> Result<()> {
     Job::new(Kind::CleanUp, 0).enqueue(&app.registry.db).await?;
@@ -30,7 +40,7 @@ pub async fn enqueue_first_jobs(app: &App) -> Result<()> {
 }
 
 /// Never returns.
-pub async fn run(app: &App, retention: Retention) {
+pub async fn run(app: &App, options: JobOptions) {
     let flushing = async {
         let mut ticks = interval(FLUSH_EVERY);
         loop {
@@ -45,16 +55,20 @@ pub async fn run(app: &App, retention: Retention) {
             sleep(INDEX_EVERY).await;
         }
     };
-    tokio::join!(runner::run(&app.registry.db, |job| perform(app.clone(), retention, job)), flushing, indexing);
+    tokio::join!(runner::run(&app.registry.db, |job| perform(app.clone(), options, job)), flushing, indexing);
 }
 
-async fn perform(app: App, retention: Retention, job: Job) -> Result<Next> {
+async fn perform(app: App, options: JobOptions, job: Job) -> Result<Next> {
     let registry = &app.registry;
     match job.kind {
         Kind::DeliverWebhook => webhooks::delivery::attempt(registry, job.subject).await,
         Kind::RefreshInspections => refresh::run(registry, WorkspaceId(job.subject)).await,
         Kind::CleanUp => clean_up(&app).await,
-        Kind::ApplyRetention => retention.apply(&registry.db).await.map(|()| Next::AgainIn(APPLY_RETENTION_EVERY)),
+        Kind::EndException => exceptions::end(&registry.snapshots, job.subject).await,
+        Kind::FollowMirror => mirrors::run::follow(registry.clone(), options.mirrors, job.subject).await,
+        Kind::ApplyRetention => {
+            options.retention.apply(&registry.db).await.map(|()| Next::AgainIn(APPLY_RETENTION_EVERY))
+        }
     }
 }
 

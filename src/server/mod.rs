@@ -12,7 +12,6 @@ use clap::builder::NonEmptyStringValueParser;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::retention::Retention;
 use crate::{
     access::{Registry, Snapshots},
     api, backup,
@@ -79,7 +78,7 @@ pub struct Options {
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
-    retention: Retention,
+    jobs: background::JobOptions,
 }
 
 impl Options {
@@ -98,7 +97,7 @@ impl Options {
             tracing::info!(address = %listener.local_addr()?, data_dir = %data_dir.display(), "listening");
             background::enqueue_first_jobs(&app).await?;
             on_ready(&app, &self.location).await?;
-            answer(listener, app, self.retention, Duration::from_secs(self.client_timeout), stopping).await
+            answer(listener, app, self.jobs, Duration::from_secs(self.client_timeout), stopping).await
         };
         let served = served.await;
         database.close().await;
@@ -152,7 +151,7 @@ impl Options {
 async fn answer(
     listener: TcpListener,
     app: App,
-    retention: Retention,
+    jobs: background::JobOptions,
     time_limit: Duration,
     stopping: CancellationToken,
 ) -> Result<()> {
@@ -167,7 +166,7 @@ async fn answer(
     tokio::select! {
         served = server => served?,
         () = out_of_time => tracing::warn!("cutting off the requests that are still under way"),
-        () = background::run(&app, retention) => {}
+        () = background::run(&app, jobs) => {}
 
     }
     background::flush(&app).await;

@@ -8,7 +8,7 @@ use super::grants::{self, GrantTerms, GrantView};
 use crate::{
     access::{
         Caller, Change, Event, Snapshot, Snapshots,
-        model::{Collection, Grant},
+        model::{Collection, CollectionId, Grant},
         not_found,
         permission::Admin,
     },
@@ -36,7 +36,7 @@ pub fn find<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Collection> {
 }
 
 pub fn list(caller: &Caller) -> Result<Vec<CollectionView>> {
-    caller.as_admin_to("see collections")?;
+    caller.may_audit("see collections")?;
     let mut all: Vec<_> =
         caller.snapshot.collections.values().map(|each| CollectionView::of(&caller.snapshot, each)).collect();
     all.sort_by(|a, b| a.name.cmp(&b.name));
@@ -44,13 +44,20 @@ pub fn list(caller: &Caller) -> Result<Vec<CollectionView>> {
 }
 
 pub fn show(caller: &Caller, name: &str) -> Result<CollectionView> {
-    caller.as_admin_to("see collections")?;
+    caller.may_audit("see collections")?;
     Ok(CollectionView::of(&caller.snapshot, find(&caller.snapshot, name)?))
 }
 
 /// Unless it exists.
 pub async fn create(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<CollectionView> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let (_, event) = write_new(&mut change, name).await?;
+    let existing = show(&change.caller, name);
+    change.commit_all(Vec::from_iter(event)).await?;
+    Ok(existing.unwrap_or(CollectionView { name: name.into(), plugins: Vec::new(), grants: Vec::new() }))
+}
+
+pub async fn write_new(change: &mut Change<'_>, name: &str) -> Result<(CollectionId, Option<Event>)> {
     if !is_slug(name) {
         return Err(Code::InvalidRequest.because(
             "A collection's name has 1 to 64 lowercase letters, digits and single hyphens, as in backend-starter.",
@@ -58,13 +65,14 @@ pub async fn create(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<
     }
     let snapshot = change.snapshot();
     if let Ok(existing) = find(&snapshot, name) {
-        return Ok(CollectionView::of(&snapshot, existing));
+        return Ok((existing.id, None));
     }
-    sqlx::query!("insert into collections (workspace_id, name) values ($1, $2)", snapshot.workspace.id.0, name)
-        .execute(change.db())
-        .await?;
-    change.commit_all(vec![event("collection.create", name, json!({}))]).await?;
-    Ok(CollectionView { name: name.into(), plugins: Vec::new(), grants: Vec::new() })
+    let id = sqlx::query_scalar!(
+        "insert into collections (workspace_id, name) values ($1, $2) returning id",
+        snapshot.workspace.id.0,
+        name
+    );
+    Ok((CollectionId(id.fetch_one(change.db()).await?), Some(event("collection.create", name, json!({})))))
 }
 
 /// With its grants. Returns whether there was one.

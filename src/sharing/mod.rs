@@ -2,6 +2,7 @@
 
 pub mod collections;
 pub mod defaults;
+pub mod duties;
 pub mod grants;
 pub mod maintainers;
 pub mod recipients;

@@ -38,7 +38,7 @@ pub fn of_plugin(caller: &Caller, name: &str) -> Result<Vec<Share>> {
 pub fn of_member(caller: &Caller, email: &str) -> Result<Vec<Share>> {
     let member = caller.named_member(email)?;
     if caller.member().is_none_or(|own| own.id != member.id) {
-        caller.as_admin_to("see what another member gets")?;
+        caller.may_audit("see what another member gets")?;
     }
     Ok(resolver(caller, member).view().map(|choice| share(caller, member, choice)).collect())
 }

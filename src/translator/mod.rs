@@ -18,6 +18,7 @@ use crate::{
     },
     package::{
         Options, archive, checks,
+        inventory::Inventory,
         limits::Limits,
         paths, powers,
         prose::ActiveParts,
@@ -31,7 +32,8 @@ use crate::{
 
 /// Raise it with every change to what is served or reported. Servers then inspect what they have stored again, and
 /// `plugyard rebuild` offers the new translation.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
+pub const FIRST_WITH_INVENTORY: u32 = 3;
 
 pub struct Package {
     /// The author's files.
@@ -40,6 +42,7 @@ pub struct Package {
     pub served: FileTree,
     pub report: Report,
     pub active_parts: ActiveParts,
+    pub inventory: Inventory,
     pub corrections: PerClient<Vec<Correction>>,
 }
 
@@ -66,9 +69,11 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
         return Err(source.nothing_to_load(findings).into());
     }
 
+    let mut powers = powers::of(&source, &tree)?;
+    let inventory = Inventory::of(&source, &author_files, &powers, &mut findings)?;
+    let active_parts = ActiveParts::of(&source, &author_files, &powers, &inventory)?;
+    powers.extend(inventory.powers());
     let findings = tidy(findings);
-    let powers = powers::of(&source, &tree)?;
-    let active_parts = ActiveParts::of(&source, &author_files, &powers)?;
     let report = checks::credentials::redact(Report {
         contents: contents::of(&source, &tree),
         powers,
@@ -94,7 +99,7 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
         refusal.findings = report.findings;
         return Err(refusal.into());
     }
-    Ok(Package { source: author_files, served: tree, report, active_parts, corrections })
+    Ok(Package { source: author_files, served: tree, report, active_parts, inventory, corrections })
 }
 
 fn translate(source: &Source, writer: &mut Writer, marketplace: &str) -> io::Result<PerClient<VerdictBuilder>> {

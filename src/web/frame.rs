@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{assets, context::PageContext};
 use crate::{
-    access::model::Role,
+    access::model::{Duty, Role},
     http::App,
     identity::expiry::{self, ExpiringToken},
     platform::error::{Error, Result},
@@ -27,10 +27,12 @@ pub struct Frame {
     pub me: Option<String>,
     pub is_viewing_as: bool,
     pub is_admin: bool,
+    pub may_audit: bool,
+    pub may_review: bool,
     pub may_upload: bool,
     pub has_public_sharing: bool,
     pub counts_uses: bool,
-    /// How many versions wait for this admin.
+    /// How many versions wait for this reviewer.
     pub waiting: usize,
     pub form_key: String,
     pub notice: Option<Notice>,
@@ -69,10 +71,12 @@ impl Frame {
             me: caller.member().map(|member| member.email.clone()),
             is_viewing_as: session.is_some_and(|session| session.viewing_as.is_some()),
             is_admin: caller.has_role(Role::Admin),
+            may_audit: caller.has_duty(Duty::Auditor),
+            may_review: caller.has_duty(Duty::Reviewer),
             may_upload: caller.may_upload().is_ok(),
             counts_uses: caller.snapshot.workspace.counting_since.is_some(),
             has_public_sharing: caller.snapshot.workspace.public_sharing,
-            waiting: if caller.has_role(Role::Admin) { caller.snapshot.held } else { 0 },
+            waiting: if caller.has_duty(Duty::Reviewer) { caller.snapshot.held } else { 0 },
             form_key: session.map(|session| session.form_key()).unwrap_or_default(),
             ..Self::bare(&context.app)
         }

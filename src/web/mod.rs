@@ -16,6 +16,7 @@ mod export;
 mod filters;
 mod form;
 mod frame;
+mod inventory;
 mod pager;
 mod plugin;
 mod publish;

@@ -112,7 +112,8 @@ pub async fn confirm(Path((_, id)): Path<(String, String)>, form: Form) -> Resul
             staging::discard(context.registry(), &id).await?;
             let is_new = !context.caller.snapshot.plugins.contains_key(&report.name);
             let advice = match (state, is_new) {
-                (VersionState::Held, _) => " Nobody gets it until an admin approves it.",
+                (VersionState::Held, _) => " Nobody gets it until a reviewer approves it.",
+                (VersionState::Blocked, _) => " A rule blocks it, so nobody gets it.",
                 (_, true) => " Only you get it until you share it.",
                 _ => "",
             };

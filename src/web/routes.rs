@@ -11,8 +11,8 @@ use axum::{
 };
 
 use super::{
-    account, admin, assets, audiences, budget, catalog, connect, context, device, plugin, publish, reference, sign_in,
-    tokens, trust, uses,
+    account, admin, assets, audiences, budget, catalog, connect, context, device, inventory, plugin, publish,
+    reference, sign_in, tokens, trust, uses,
 };
 use crate::http::App;
 
@@ -34,6 +34,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/members/{email}/tokens/{id}/revoke", post(tokens::revoke))
         .route("/{ws}/budget/{subject}", get(budget::page))
         .route("/{ws}/api", get(reference::page))
+        .route("/{ws}/inventory", get(inventory::page))
         .route("/{ws}/suggestions", get(audiences::suggestions))
         // The operation counts the bytes, against the configured limit.
         .route("/{ws}/publish", get(publish::page).post(publish::upload).layer(DefaultBodyLimit::disable()))
@@ -42,6 +43,8 @@ fn pages() -> Router<App> {
         .route("/{ws}/plugins/{name}/versions", get(plugin::versions::page))
         .route("/{ws}/plugins/{name}/versions/{version}", get(plugin::overview::page))
         .route("/{ws}/plugins/{name}/versions/{version}/archive", get(plugin::files::archive))
+        .route("/{ws}/plugins/{name}/versions/{version}/sbom", get(plugin::evidence::sbom))
+        .route("/{ws}/plugins/{name}/versions/{version}/attestation", get(plugin::evidence::attestation))
         .route("/{ws}/plugins/{name}/versions/{version}/files", get(plugin::files::page))
         .route("/{ws}/plugins/{name}/versions/{version}/files/{*path}", get(plugin::files::page))
         .route("/{ws}/plugins/{name}/versions/{version}/raw/{*path}", get(plugin::files::raw))
@@ -82,7 +85,18 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/collections/{collection}/share", post(admin::collections::share))
         .route("/{ws}/admin/collections/{collection}/unshare", post(admin::collections::take_back))
         .route("/{ws}/admin/collections/{collection}/delete", post(admin::collections::delete))
-        .route("/{ws}/admin/review", get(admin::review::page))
+        .route("/{ws}/admin/review", get(admin::review::page).post(admin::review::decide))
+        .route("/{ws}/admin/duties", post(admin::review::set_duty))
+        .route("/{ws}/admin/mirrors", get(admin::mirrors::list).post(admin::mirrors::create))
+        .route("/{ws}/admin/mirrors/{mirror}", get(admin::mirrors::page).post(admin::mirrors::update))
+        .route("/{ws}/admin/mirrors/{mirror}/plugins", post(admin::mirrors::choose))
+        .route("/{ws}/admin/mirrors/{mirror}/run", post(admin::mirrors::run))
+        .route("/{ws}/admin/mirrors/{mirror}/delete", post(admin::mirrors::delete))
+        .route("/{ws}/admin/rules", get(admin::rules::list).post(admin::rules::create))
+        .route("/{ws}/admin/rules/{rule}", get(admin::rules::page).post(admin::rules::update))
+        .route("/{ws}/admin/rules/{rule}/delete", post(admin::rules::delete))
+        .route("/{ws}/admin/rules/{rule}/exceptions", post(admin::rules::except))
+        .route("/{ws}/admin/rules/{rule}/exceptions/remove", post(admin::rules::end_exception))
         .route("/{ws}/admin/skills", get(admin::skills::page))
         .route("/{ws}/admin/skills/companion", post(admin::skills::publish_companion))
         .route("/{ws}/admin/skills/default", post(admin::skills::stop_default))

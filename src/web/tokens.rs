@@ -29,13 +29,15 @@ pub struct TokenList {
 
 impl TokenList {
     pub async fn of(context: &PageContext, email: &str) -> Result<Self> {
-        let manager = context.caller.as_token_manager(email)?;
-        let total = tokens::count(context.snapshots(), &manager).await?;
+        let caller = &context.caller;
+        let owner = caller.may_see_tokens_of(email)?;
+        let total = tokens::count(context.snapshots(), caller, email).await?;
         let pager = Pager::new(asked_page(context), total, ROWS);
-        let tokens = tokens::part_of_list(context.snapshots(), &manager, pager.places()).await?;
-        let widest = manager.widest().min(tokens::widest_for(&context.caller, manager.owner()));
-        let scopes = [Scope::Install, Scope::Publish, Scope::Admin].into_iter().filter(|&scope| scope <= widest);
-        Ok(Self { owner: manager.owner().email.clone(), tokens, pager, scopes: scopes.collect() })
+        let tokens = tokens::part_of_list(context.snapshots(), caller, email, pager.places()).await?;
+        let manager = caller.as_token_manager(email).ok();
+        let widest = manager.map(|manager| manager.widest().min(tokens::widest_for(caller, &owner)));
+        let scopes = [Scope::Install, Scope::Publish, Scope::Admin].into_iter().filter(|&scope| Some(scope) <= widest);
+        Ok(Self { owner: owner.email.clone(), tokens, pager, scopes: scopes.collect() })
     }
 }
 

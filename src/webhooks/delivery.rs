@@ -176,7 +176,11 @@ impl Queued {
     }
 
     fn message(&self, registry: &Registry) -> Message {
-        let page = if self.subject.contains(':') { "admin/audit".into() } else { format!("plugins/{}", self.subject) };
+        let page = match self.subject.split_once(':') {
+            Some((kind @ ("mirror" | "rule"), name)) => format!("admin/{kind}s/{name}"),
+            None if !self.action.starts_with("workspace.") => format!("plugins/{}", self.subject),
+            _ => "admin/audit".into(),
+        };
         Message {
             topic: self.topic.clone(),
             workspace: self.workspace.clone(),

@@ -35,6 +35,7 @@ impl Message {
         let detail = |name: &str| details[name].as_str().unwrap_or_default();
         let release = format!("{subject} {}", detail("version"));
         let deed = match action.as_str() {
+            "version.publish" if details["state"] == "blocked" => format!("published {release}, which a rule blocks"),
             "version.publish" if self.topic == "hold" => format!("published {release}, which waits for review"),
             "version.publish" => format!("published {release}"),
             "version.rebuild" if self.topic == "hold" => format!("rebuilt {release}, which waits for review"),
@@ -53,6 +54,9 @@ impl Message {
             "channel.move" | "channel.rollback" => format!("put {release} on {}", detail("channel")),
             "grant.put" => format!("shared {subject} with {}", detail("audience")),
             "grant.remove" => format!("took {subject} back from {}", detail("audience")),
+            "rule.put" => format!("set {subject} to {}", detail("action")),
+            "mirror.fail" => format!("cannot follow {subject}"),
+            "mirror.recover" => format!("follows {subject} again"),
             "webhook.test" => "sent a test".into(),
             _ => format!("did {action} to {}", release.trim_end()),
         };

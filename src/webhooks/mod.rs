@@ -41,7 +41,7 @@ pub struct NewWebhook {
     #[arg(long, default_value = "standard")]
     #[serde(default)]
     pub format: Format,
-    /// What to send; all of it by default
+    /// What to send; by default all but audit
     #[arg(long = "event", value_name = "EVENT", value_delimiter = ',')]
     #[serde(default)]
     pub events: Vec<Topic>,
@@ -94,7 +94,7 @@ impl Delivery {
 }
 
 pub async fn list(db: impl PgExecutor<'_>, caller: &Caller) -> Result<Vec<Webhook>> {
-    caller.as_admin()?;
+    caller.may_audit("see webhooks")?;
     let rows = sqlx::query!(
         r#"select id, target, format as "format: Format",
                topics as "topics: Vec<Topic>", (
@@ -135,8 +135,7 @@ pub async fn create(registry: &Registry, admin: &Admin, new: NewWebhook) -> Resu
             Code::InvalidRequest.because(format!("There are {MOST_PER_WORKSPACE} webhooks already. Remove one."))
         );
     }
-    let is_wanted = |topic: &Topic| new.events.is_empty() || new.events.contains(topic);
-    let events: Vec<Topic> = Topic::value_variants().iter().copied().filter(is_wanted).collect();
+    let events = topics(&new.events);
     let key = random_hex(24)?;
     let target = origin(&new.url);
     let id = sqlx::query_scalar!(
@@ -176,6 +175,7 @@ pub async fn remove(snapshots: &Snapshots, admin: &Admin, id: i64) -> Result<boo
 
 /// Sends one message now, which is not tried again.
 pub async fn test(registry: &Registry, caller: &Caller, id: i64) -> Result<Delivery> {
+    caller.as_admin()?;
     let mut transaction = registry.db.begin().await?;
     let subject = subject(id);
     find(&mut *transaction, caller, id).await?;
@@ -216,6 +216,14 @@ async fn deliveries_before(db: &PgPool, webhook: i64, before: i64, most: usize) 
         most as i64
     );
     Ok(deliveries.fetch_all(db).await?)
+}
+
+/// In their usual order, each once.
+pub fn topics(asked: &[Topic]) -> Vec<Topic> {
+    if asked.is_empty() {
+        return Topic::usual();
+    }
+    Topic::value_variants().iter().copied().filter(|topic| asked.contains(topic)).collect()
 }
 
 fn subject(id: i64) -> String {

@@ -10,6 +10,7 @@ use crate::support::{
     Actor, Plugin, Server,
     api::{Answer, send, want},
     daemon::Daemon,
+    git_host::GitHost,
     server::files_under,
     wait_until,
 };
@@ -53,6 +54,7 @@ mod statuses {
     pub const CHANGES_COMMON: &str =   "401 401 404 404 403 403 403 200 403 200 200 403 403 403";
     pub const CHANGES_HIDDEN: &str =   "401 401 404 404 404 404 403 200 403 200 200 403 403 403";
     pub const ADMIN_ON_COMMON: &str =  "401 401 404 404 403 403 403 403 403 403 200 403 403 403";
+    pub const ADMIN_QUEUES: &str =     "401 401 404 403 403 403 403 403 403 403 202 403 403 403";
     pub const ADMIN_EMPTY: &str =      "401 401 404 403 403 403 403 403 403 403 204 403 403 403";
     pub const NEW_JOB: &str =          "401 401 404 404 403 403 403 201 403 201 201 403 403 403";
     pub const NEW_PLUGIN: &str =       "401 401 404 403 403 201 403 403 403 201 201 403 403 403";
@@ -170,6 +172,25 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("DELETE ~/plugins/{name}/default", "common", "", ADMIN_ON_COMMON),
     ("GET ~/storage", "", "", ADMIN),
     ("GET ~/reviews", "", "", ADMIN),
+    ("GET ~/plugins/{name}/versions/{held}/review", "common", "", MANAGES_COMMON),
+    ("POST ~/reviews/approve?dry_run=true", "", BATCH, ADMIN),
+    ("POST ~/reviews/reject?dry_run=true", "", BATCH, ADMIN),
+    ("GET ~/duties", "", "", ADMIN),
+    ("PUT ~/duties/{duty}/{who}", "", "", ADMIN),
+    ("DELETE ~/duties/{duty}/{who}", "", "", ADMIN),
+    ("GET ~/inventory?host=docs.example", "", "", SIGNED_IN),
+    ("GET ~/inventory/recipients?host=docs.example", "", "", SIGNED_IN),
+    ("PUT ~/rules/{rule}", "", r#"{"action": "warn", "host": "docs.example", "reason": "Why"}"#, ADMIN),
+    ("GET ~/rules", "", "", ADMIN),
+    ("GET ~/rules/{rule}", "", "", ADMIN),
+    ("PUT ~/rules/{rule}/exceptions/{name}", HIDDEN, r#"{"reason": "Why", "expires_at": "2999-01-01T00:00:00Z"}"#, ADMIN),
+    ("DELETE ~/rules/{rule}/exceptions/{name}", HIDDEN, "", ADMIN),
+    ("DELETE ~/rules/{rule}", "", "", ADMIN),
+    ("GET ~/plugins/{name}/versions/{version}/sbom", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}/sbom", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/plugins/{name}/versions/{version}/attestation", "common", "", READS_COMMON),
+    ("GET ~/plugins/{name}/versions/{version}/attestation", HIDDEN, "", READS_HIDDEN),
+    ("GET ~/signing-keys", "", "", SIGNED_IN),
     ("POST ~/plugins/{name}/versions/{held}/approve?dry_run=true", "common", "", ADMIN_ON_COMMON),
     ("POST ~/plugins/{name}/versions/{held}/reject", "common", REASON, ADMIN_ON_COMMON),
     ("GET ~/machines", "", "", ADMIN),
@@ -216,12 +237,18 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("POST ~/webhooks/{id}/test", "", "", ADMIN),
     ("GET ~/webhooks/{id}/deliveries", "", "", ADMIN),
     ("DELETE ~/webhooks/{id}", "", "", ADMIN),
+    ("PUT ~/mirrors/{mirror}", "", r#"{"url": "UPSTREAM", "only": []}"#, ADMIN),
+    ("GET ~/mirrors", "", "", ADMIN),
+    ("GET ~/mirrors/{mirror}", "", "", ADMIN),
+    ("POST ~/mirrors/{mirror}/run", "", "", ADMIN_QUEUES),
+    ("DELETE ~/mirrors/{mirror}", "", "", ADMIN),
     ("POST ~/plugins", "fresh-#", "archive", NEW_PLUGIN),
     ("POST ~/plugins", "common", "archive", NEW_VERSION),
     ("DELETE ~/groups/{group}", "", "", ADMIN),
 ];
 
 const REASON: &str = r#"{"reason": "Why"}"#;
+const BATCH: &str = r#"{"versions": [{"plugin": "common", "version": "9.0.0"}], "reason": "Why"}"#;
 const SEARCH: &str =
     r#"{"id": 1, "method": "tools/call", "params": {"name": "search_skills", "arguments": {"query": "help"}}}"#;
 const JOB: &str = r#"{"issuer": "PEER", "claims": {"sub": "job"}}"#;
@@ -234,6 +261,7 @@ struct World {
     commit: String,
     bystander_token: i64,
     provider: Daemon,
+    upstream: GitHost,
 }
 
 impl World {
@@ -246,7 +274,7 @@ impl World {
         let maintainer = admin.add_member("maintainer", "member", "publish");
         for (name, audience) in [("open", "public"), ("common", "everyone"), (HIDDEN, "member:maintainer")] {
             admin.upload("?channel=beta", Plugin::new(name, "1.0.0").tar_gz()).expect(201);
-            admin.publish_for(audience, &Plugin::new(name, "7.7.7"));
+            admin.publish_for(audience, &Plugin::new(name, "7.7.7").file("README.md", "See https://docs.example."));
             admin.put(&format!("/plugins/{name}/maintainers/member:maintainer"), ()).ok();
         }
         admin.patch("", json!({ "review": "all" })).ok();
@@ -275,9 +303,12 @@ impl World {
         let commit =
             admin.get(&format!("/plugins/{HIDDEN}/versions/7.7.7")).ok()["git_commit"].as_str().unwrap().into();
         let bystander_token = bystander.get("/members/me/tokens").ok()["items"][0]["id"].as_i64().unwrap();
+        let upstream = GitHost::start();
+        upstream.commit("up", "Begin", &Plugin::new("theirs", "1.0.0"));
         Self {
             server,
             callers,
+            upstream,
             commit,
             bystander_token,
             provider: Daemon::of_script("provider.js", json!({ "redirectUri": "http://127.0.0.1/" })),
@@ -298,6 +329,10 @@ impl World {
             ("webhooks/{id}", "webhooks/1"),
             ("{id}", &self.bystander_token.to_string()),
             ("{group}", "crew"),
+            ("{rule}", "careful"),
+            ("{mirror}", "up"),
+            ("{duty}", "auditor"),
+            ("{who}", "group:crew"),
             ("{collection}", "basics"),
             ("{subject}", &subject),
             ("{held}", "9.0.0"),
@@ -312,7 +347,11 @@ impl World {
         let body = match body {
             "want" => want(&self.commit).into(),
             "archive" => Plugin::new(&subject, &format!("8.0.{fresh}")).tar_gz(),
-            json => json.replace('#', &fresh.to_string()).replace("PEER", &self.provider.origin()).into(),
+            json => json
+                .replace('#', &fresh.to_string())
+                .replace("PEER", &self.provider.origin())
+                .replace("UPSTREAM", &self.upstream.url("up"))
+                .into(),
         };
         send(caller.request(method.parse().unwrap(), &path).body(body))
     }
@@ -351,6 +390,28 @@ fn every_caller_gets_what_the_matrix_says() {
                 check((absent.status, absent.text()) == (answer.status, text), "hidden differs from absent");
             }
         }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// Each route is asked of the admin afterwards, so that what the next one reads exists.
+#[test]
+fn an_auditor_reads_what_an_admin_reads_and_changes_nothing() {
+    let world = World::new();
+    let admin = &world.server.admin;
+    let auditor = admin.add_member("auditor", "guest", "install");
+    admin.put("/duties/auditor/member:auditor", ()).ok();
+    let mut wrong = Vec::new();
+    for (fresh, &(route, subject, body, statuses)) in MATRIX.iter().enumerate() {
+        let answer = world.ask(&auditor, route, subject, body, fresh);
+        // Those two are for programs that act as an admin.
+        let is_read = route.starts_with("GET") && !route.contains("/scim/v2/") && !route.contains("managed-settings");
+        let is_open_to_guests = statuses.split(' ').nth(3).unwrap().starts_with('2');
+        let is_fetch = route.ends_with("git-upload-pack");
+        if (answer.status < 300) != (is_read || is_open_to_guests || is_fetch) {
+            wrong.push(format!("{route} ({subject}): {} {}", answer.status, answer.text()));
+        }
+        world.ask(admin, route, subject, body, fresh);
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

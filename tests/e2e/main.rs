@@ -1,6 +1,12 @@
 //! Tests of the real program: each starts `plugyard serve` with its own Postgres, and uses real clients and git.
 //! `scripts/test` installs what they need.
 
+mod evidence;
+mod incident;
+mod inventory;
+mod mirrors;
+mod reviewers;
+mod rules;
 mod support;
 
 mod access_matrix;

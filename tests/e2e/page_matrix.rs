@@ -9,6 +9,7 @@ use crate::support::{
     Plugin, Server, Visitor,
     api::{Answer, send},
     daemon::Daemon,
+    git_host::GitHost,
 };
 
 const VISITORS: [&str; 10] = [
@@ -84,6 +85,9 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /plugins/{name}/versions", "", READS),
     ("GET /plugins/{name}/versions/{version}", "", READS),
     ("GET /plugins/{name}/versions/{version}/archive", "", READS),
+    ("GET /plugins/{name}/versions/{version}/sbom", "", READS),
+    ("GET /plugins/{name}/versions/{version}/attestation", "", READS),
+    ("GET /inventory", "", SIGNED_IN),
     ("GET /plugins/{name}/versions/{version}/files", "", READS),
     ("GET /plugins/{name}/versions/{version}/files/{*path}", "", READS),
     ("GET /plugins/{name}/versions/{version}/raw/{*path}", "", READS),
@@ -131,6 +135,22 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /admin/collections/{collection}/unshare", "from=group:crew", ADMIN),
     ("POST /admin/collections/{collection}/delete", "", ADMIN),
     ("GET /admin/review", "", ADMIN),
+    ("POST /admin/review", "version=open 9.0.0&reason=Why", ADMIN),
+    ("POST /admin/duties", "duty=reviewer&who=crew", ADMIN),
+    ("GET /admin/rules", "", ADMIN),
+    ("POST /admin/rules", "name=careful&action=warn&kind=host&value=docs.example&reason=Why", ADMIN),
+    ("GET /admin/rules/{rule}", "", ADMIN),
+    ("POST /admin/rules/{rule}", "action=warn&kind=power&value=hook&reason=Why", ADMIN),
+    ("POST /admin/rules/{rule}/exceptions", "plugin=open&why=Why&until=2999-01-01", ADMIN),
+    ("POST /admin/rules/{rule}/exceptions/remove", "plugin=open", ADMIN),
+    ("POST /admin/rules/{rule}/delete", "", ADMIN),
+    ("GET /admin/mirrors", "", ADMIN),
+    ("POST /admin/mirrors", "url=UPSTREAM", ADMIN),
+    ("GET /admin/mirrors/{mirror}", "", ADMIN),
+    ("POST /admin/mirrors/{mirror}", "url=UPSTREAM&cooldown=3d", ADMIN),
+    ("POST /admin/mirrors/{mirror}/plugins", "take=theirs", ADMIN),
+    ("POST /admin/mirrors/{mirror}/run", "", ADMIN),
+    ("POST /admin/mirrors/{mirror}/delete", "", ADMIN),
     ("GET /admin/skills", "", ADMIN),
     ("POST /admin/skills/companion", "", ADMIN),
     ("POST /admin/skills/default", "plugin=common", ADMIN),
@@ -170,7 +190,8 @@ const HIDDEN: &str = "skunkworks";
 
 /// The path of each page that a signed-in admin can open.
 pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<String> {
-    let no_page = Regex::new(r"^/$|/sign-in|/sso|/join|/publish/|/suggestions|/archive|/raw/|\.csv").unwrap();
+    let no_page =
+        Regex::new(r"^/$|/sign-in|/sso|/join|/publish/|/suggestions|/archive|/sbom|/attestation|/raw/|\.csv").unwrap();
     let pages =
         MATRIX.iter().filter_map(|(route, ..)| route.strip_prefix("GET ")).filter(|path| !no_page.is_match(path));
     pages.map(|path| fill(path, plugin, version, email, group)).collect()
@@ -186,6 +207,8 @@ fn fill(template: &str, plugin: &str, version: &str, email: &str, group: &str) -
         ("{*path}", "README.md"),
         ("{*skill}", "guide"),
         ("{collection}", "basics"),
+        ("{rule}", "careful"),
+        ("{mirror}", "up"),
         ("{subject}", "everyone"),
         ("{old}", "1.0.0"),
         ("{held}", "9.0.0"),
@@ -200,6 +223,7 @@ struct World {
     admins_upload: String,
     provider: Daemon,
     receiver: Daemon,
+    upstream: GitHost,
 }
 
 impl World {
@@ -225,6 +249,7 @@ impl World {
         admin.put("/groups/crew", ()).ok();
         admin.patch("", serde_json::json!({ "review": "all" })).ok();
         admin.publish(&Plugin::new("common", "9.0.0"));
+        admin.publish(&Plugin::new("open", "9.0.0"));
         let bystander_token =
             server.member("bystander", &[]).get("/members/me/tokens").ok()["items"][0]["id"].to_string();
         let admins_upload =
@@ -240,7 +265,9 @@ impl World {
             [anonymous, stranger, deactivated, with_token, guest, member, publisher, maintainer, viewer, console];
         let provider = Daemon::of_script("provider.js", serde_json::json!({ "redirectUri": "http://127.0.0.1/" }));
         let receiver = Daemon::of_script("receiver.js", serde_json::json!({}));
-        Self { server, visitors, bystander_token, admins_upload, provider, receiver }
+        let upstream = GitHost::start();
+        upstream.commit("up", "Begin", &Plugin::new("theirs", "1.0.0"));
+        Self { server, visitors, upstream, bystander_token, admins_upload, provider, receiver }
     }
 
     fn ask(&self, visitor: &Visitor, name: &str, route: &str, plugin: &str, fields: &str) -> Answer {
@@ -255,6 +282,7 @@ impl World {
             return visitor.post(&path, &[("code", begun["user_code"].as_str().unwrap()), ("approve", "true")]);
         }
         let fields = fields.replace("PEER", &self.provider.origin()).replace("RECEIVER", &self.receiver.origin());
+        let fields = fields.replace("UPSTREAM", &self.upstream.url("up"));
         let fields: Vec<_> =
             fields.split('&').filter_map(|pair| pair.split_once('=')).chain([("confirmed", "true")]).collect();
         let request = if method == "GET" { visitor.request(Method::GET, &path) } else { visitor.form(&path, &fields) };

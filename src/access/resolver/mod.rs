@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 
 use super::model::{
-    Audience, Deprecation, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Token, Version, VersionState,
+    Audience, Deprecation, Duty, Grant, Member, Plugin, Role, STABLE, Snapshot, Target, Token, Version,
 };
 
 #[derive(Clone, Copy)]
@@ -126,13 +126,25 @@ impl<'a> Resolver<'a> {
         ((is_admin || is_trusted || self.is_operator) && self.is_within_limit(plugin)) || self.maintains(plugin)
     }
 
+    /// A limited token has none.
+    pub fn has_duty(self, duty: Duty) -> bool {
+        self.limit.is_none() && self.snapshot.duties.iter().any(|&(own, holder)| own == duty && self.is_in(holder))
+    }
+
+    /// Whether this member reads all its versions. A reviewer does for as long as one of them waits.
+    pub fn oversees(self, plugin: &Plugin) -> bool {
+        self.manages(plugin)
+            || self.has_duty(Duty::Auditor)
+            || (self.has_duty(Duty::Reviewer) && plugin.awaiting_review().next().is_some())
+    }
+
     /// Whether the plugin exists, as far as this member can tell.
     pub fn sees(self, plugin: &Plugin) -> bool {
-        self.manages(plugin) || self.grants(plugin).any(|grant| plugin.given_by(&grant.target).is_some())
+        self.oversees(plugin) || self.grants(plugin).any(|grant| plugin.given_by(&grant.target).is_some())
     }
 
     pub fn reads(self, plugin: &Plugin, version: &Version) -> bool {
-        self.manages(plugin)
+        self.oversees(plugin)
             || self.grants(plugin).any(|grant| match &grant.target {
                 Target::Pin(_) => plugin.given_by(&grant.target).is_some_and(|given| given.id == version.id),
                 Target::Channel(channel) => {
@@ -143,7 +155,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn downloads(self, plugin: &Plugin, version: &Version) -> bool {
-        version.state != VersionState::Recalled && self.reads(plugin, version)
+        !version.is_locked_away() && self.reads(plugin, version)
     }
 
     /// Whether a feed advertised a moment ago may still carry the version. Besides what can be downloaded,
@@ -202,10 +214,10 @@ impl Plugin {
     pub fn given_by<'a>(&'a self, target: &'a Target) -> Option<&'a Arc<Version>> {
         let version = match target {
             Target::Channel(channel) => return self.given_on(channel),
-            Target::Pin(pin) if pin.state == VersionState::Recalled => {
+            Target::Pin(pin) if !pin.is_served() => {
                 self.fallbacks(STABLE).filter(|version| version.number < pin.number).max_by_key(|v| &v.number)
             }
-            Target::Pin(pin) => pin.is_served().then_some(pin),
+            Target::Pin(pin) => Some(pin),
         };
         version.filter(|version| !self.withholds(version))
     }

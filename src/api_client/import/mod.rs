@@ -146,7 +146,7 @@ impl Run<'_> {
             origin_commit: package.commit.clone(),
             allow_credentials: self.options.allow_credentials,
             dry_run: self.options.dry_run,
-            version: None,
+            ..PublishOptions::default()
         };
         loop {
             let error = match publish::upload(self.client, &package.archive, &options, &ProgressBar::hidden()) {

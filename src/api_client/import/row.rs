@@ -67,6 +67,7 @@ impl Row {
         } else if *outcome != Outcome::Unchanged && channel.is_none() {
             self.remark("stable stays on a higher version");
         }
+        publication.rules.iter().for_each(|matched| self.remark(matched.in_words()));
         for finding in report.findings.iter().filter(|finding| is_foreign(finding)) {
             self.remark(&finding.message);
         }

@@ -12,6 +12,7 @@ use std::{
 use anyhow::Context;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
+use serde_json::Value;
 use sqlx::PgPool;
 
 use self::{
@@ -30,6 +31,7 @@ use crate::{
         tokens, workspaces,
     },
     platform::error::{Code, Result},
+    policy::rules,
     sharing::grants,
 };
 
@@ -124,7 +126,7 @@ struct Replayer<'a> {
 
 impl Replayer<'_> {
     async fn step(&self, removal: &Removal, entry: &Entry) -> Result<Step> {
-        let applied = self.apply(removal, entry.details["reason"].as_str()).await;
+        let applied = self.apply(removal, &entry.details).await;
         let outcome = match &applied {
             Ok(true) if self.is_dry_run => Outcome::WouldApply,
             Ok(true) => Outcome::Applied,
@@ -138,7 +140,8 @@ impl Replayer<'_> {
     }
 
     /// Returns whether it changed anything.
-    async fn apply(&self, removal: &Removal, reason: Option<&str>) -> Result<bool> {
+    async fn apply(&self, removal: &Removal, details: &Value) -> Result<bool> {
+        let reason = details["reason"].as_str();
         let snapshots = self.snapshots;
         let snapshot = snapshots.get(self.workspace).await?.ok_or_else(|| not_found("such workspace"))?;
         let operator = &Caller::operator(snapshot).with_impact(self.is_dry_run);
@@ -173,6 +176,11 @@ impl Replayer<'_> {
             Removal::Member { email } => {
                 let update = MemberUpdate { active: Some(false), ..MemberUpdate::default() };
                 members::update(snapshots, admin, email, update).await?;
+            }
+            Removal::Rule { name } => {
+                let terms = serde_json::from_value(details.clone())
+                    .map_err(|_| Code::InvalidRequest.because("Its entry lacks the rule's terms."))?;
+                rules::put(snapshots, admin, name, terms).await?;
             }
             Removal::Group { name } => {
                 groups::delete(snapshots, admin, name).await?;

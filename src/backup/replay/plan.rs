@@ -44,6 +44,10 @@ pub enum Removal {
         plugin: String,
         audience: String,
     },
+    /// One that holds or blocks.
+    Rule {
+        name: String,
+    },
 }
 
 impl fmt::Display for Removal {
@@ -56,6 +60,7 @@ impl fmt::Display for Removal {
             Self::Withdrawal { plugin } => write!(f, "withdraw {plugin}"),
             Self::Token { id, name } => write!(f, "revoke token {id} ({name})"),
             Self::Member { email } => write!(f, "deactivate {email}"),
+            Self::Rule { name } => write!(f, "set the rule {name}"),
             Self::Group { name } => write!(f, "delete the group {name}"),
             Self::Membership { group, email } => write!(f, "take {email} out of {group}"),
             Self::Grant { plugin, audience } => write!(f, "unshare {plugin} from {audience}"),
@@ -78,8 +83,9 @@ impl<'a> Plan<'a> {
     pub fn add(&mut self, entry: &'a Entry) {
         self.follow_names(entry);
         let gives_back = ["version.unyank", "plugin.restore", "member.reactivate", "group.add_member", "grant.put"];
+        let lifts_rule = entry.action == "rule.delete" || entry.details["action"] == "warn";
         match self.removal_concerned(entry) {
-            Some(removal) if gives_back.contains(&entry.action.as_str()) => {
+            Some(removal) if gives_back.contains(&entry.action.as_str()) || lifts_rule => {
                 self.removals.remove(&removal);
                 self.others.push(entry);
             }
@@ -125,6 +131,7 @@ impl<'a> Plan<'a> {
             "version.delete" => Removal::Deletion { plugin, version: Some(detail("version")?) },
             "plugin.delete" => Removal::Deletion { plugin, version: None },
             "plugin.withdraw" | "plugin.restore" => Removal::Withdrawal { plugin },
+            "rule.put" | "rule.delete" => Removal::Rule { name: entry.subject.strip_prefix("rule:")?.into() },
             "token.revoke" => Removal::Token { id: entry.details["id"].as_i64()?, name: detail("name")? },
             "member.deactivate" | "member.reactivate" => Removal::Member { email: bare_name(&entry.subject)? },
             "group.delete" => Removal::Group { name: bare_name(&entry.subject)? },

@@ -7,19 +7,19 @@ pub mod rebuild;
 pub mod refresh;
 pub mod retranslate;
 
-use crate::package::report::Code;
 use sqlx::types::Json;
 
 use self::retranslate::Difference;
 use super::{categories, prepare::ObjectsSummary};
 use crate::{
     access::{
-        Change, Credential,
-        model::{BuildId, PluginId, VersionId, VersionState},
+        Change,
+        model::{BuildId, MemberId, PluginId, VersionId, VersionState},
     },
     clients::verdict::Status,
-    package::{powers::Power, prose::ActiveParts, version::VersionNumber},
+    package::{powers::Power, prose::ActiveParts, report::Code, version::VersionNumber},
     platform::error::Result,
+    policy::{facts::Fact, matches},
     translator::{REVISION, report::Report},
 };
 
@@ -31,6 +31,7 @@ pub(super) struct NewBuild<'a> {
     pub objects: &'a ObjectsSummary,
     /// Empty for one that goes straight out.
     pub held_because: &'a [String],
+    pub built_by: MemberId,
 }
 
 /// What the translator knows of a build.
@@ -38,6 +39,8 @@ pub(super) struct Inspection {
     /// With the author's number.
     pub report: Report,
     pub active_parts: ActiveParts,
+    /// `None` keeps those that the version has.
+    pub facts: Option<Vec<Fact>>,
     pub difference: Option<Difference>,
 }
 
@@ -69,7 +72,7 @@ impl NewBuild<'_> {
             REVISION as i32,
             self.state() as VersionState,
             self.held_because,
-            change.caller.member().ok_or_else(Credential::missing)?.id.0,
+            self.built_by.0,
             self.storage_key,
             self.objects.sha256,
             self.objects.size as i64,
@@ -120,6 +123,12 @@ impl Inspection {
         )
         .execute(change.db())
         .await?;
+        if let Some(facts) = &self.facts {
+            let owner = sqlx::query!("select plugin_id, version_id from builds where id = $1", build.0);
+            let owner = owner.fetch_one(change.db()).await?;
+            matches::record(change.db(), workspace.id, PluginId(owner.plugin_id), VersionId(owner.version_id), facts)
+                .await?;
+        }
         Ok(())
     }
 }

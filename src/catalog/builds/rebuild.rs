@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     access::{
-        Caller, Change, Event, Registry, Snapshot,
+        Caller, Change, Credential, Event, Registry, Snapshot,
         model::{BuildId, Plugin, ReviewPolicy, Version, VersionState},
         permission::Rebuilder,
         resolver::Resolver,
@@ -24,7 +24,11 @@ use crate::{
         prepare::{self, ObjectsSummary},
         quota, stored,
     },
-    package::{name::PluginName, powers::Power, version::VersionNumber},
+    package::{
+        name::PluginName,
+        powers::{Power, PowerKind},
+        version::VersionNumber,
+    },
     platform::{
         error::{Code, Result},
         random_hex,
@@ -85,7 +89,7 @@ pub async fn preview(registry: &Registry, rebuilder: &Rebuilder) -> Result<Vec<R
     let mut known = known_differences(registry, snapshot).await?;
     let mut rebuilds = Vec::new();
     for plugin in snapshot.plugins.values().filter(|plugin| rebuilder.covers(plugin)) {
-        for version in plugin.versions.iter().filter(|version| version.is_served() && !version.awaits_review()) {
+        for version in plugin.versions.iter().filter(|version| version.is_served() && !plugin.awaits_review(version)) {
             let found = if stale.contains_key(&version.build.id) {
                 let inspection = refresh::inspect(registry, &snapshot.workspace, plugin, version).await?;
                 inspection.difference.map(|difference| (difference, inspection.report.powers))
@@ -150,6 +154,8 @@ fn next_number(plugin: &Plugin, version: &Version) -> Option<VersionNumber> {
 /// The author's files are as they were reviewed. But a new build can start what the old one failed to, so every
 /// power of the version counts as new.
 fn reasons_to_hold(policy: ReviewPolicy, difference: &Difference, powers: &[Power]) -> Vec<String> {
+    // No build changes what prose tells the model.
+    let powers: Vec<&Power> = powers.iter().filter(|power| power.kind != PowerKind::FetchedCode).collect();
     let mut reasons = Vec::new();
     if policy == ReviewPolicy::All {
         reasons.push("This workspace reviews every version.".into());
@@ -219,6 +225,7 @@ async fn record(registry: &Registry, rebuilder: &Rebuilder, rebuilds: &[Rebuild]
             storage_key: &prepared.storage_key,
             objects: &prepared.objects,
             held_because: &rebuild.held_because,
+            built_by: change.caller.member().ok_or_else(Credential::missing)?.id,
         };
         build.insert(&mut change, &prepared.inspection).await?;
         let details = json!({ "version": rebuild.version, "build": rebuild.build, "state": rebuild.state });

@@ -57,8 +57,7 @@ pub(super) async fn stale_builds(db: impl PgExecutor<'_>, workspace: WorkspaceId
 
 /// One batch, with what members get now first.
 pub async fn run(registry: &Registry, workspace: WorkspaceId) -> Result<Next> {
-    let name = sqlx::query_scalar!("select name from workspaces where id = $1", workspace.0);
-    let Some(snapshot) = registry.snapshots.reread(&name.fetch_one(&registry.db).await?).await? else {
+    let Some(snapshot) = registry.snapshots.reread_by_id(workspace).await? else {
         return Ok(Next::Done);
     };
     let mut stale = stale_builds(&registry.db, workspace).await?;
@@ -118,5 +117,5 @@ async fn kept(db: &PgPool, version: &Version, cause: &Error) -> Result<Inspectio
         r#"select active_parts as "parts: Json<ActiveParts>" from inspections where build_id = $1"#,
         version.build.id.0
     );
-    Ok(Inspection { report, active_parts: parts.fetch_one(db).await?.0, difference: None })
+    Ok(Inspection { report, active_parts: parts.fetch_one(db).await?.0, facts: None, difference: None })
 }

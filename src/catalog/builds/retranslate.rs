@@ -7,10 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use futures::TryStreamExt;
 use gix_object::Kind;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
 use utoipa::ToSchema;
 
 use super::Inspection;
@@ -32,6 +30,7 @@ use crate::{
         version::VersionNumber,
     },
     platform::{error::Result, words::shorten},
+    policy::facts,
     translator::{Package, report::Report},
 };
 
@@ -70,14 +69,9 @@ impl<'a> StoredVersion<'a> {
         plugin: &'a Plugin,
         version: &'a Version,
     ) -> Result<Self> {
-        let mut content = stored::open_archive(registry, plugin, version).await?.content;
-        let mut archive = tokio::fs::File::from_std(tempfile::tempfile_in(&registry.scratch)?);
-        while let Some(piece) = content.try_next().await? {
-            archive.write_all(&piece).await?;
-        }
-        archive.flush().await?;
+        let archive = stored::spool(registry, stored::open_archive(registry, plugin, version).await?.content).await?;
         let stored_report = browse::report_of(&registry.db, version).await?;
-        Ok(Self { registry, workspace, plugin, version, archive: Arc::new(archive.into_std().await), stored_report })
+        Ok(Self { registry, workspace, plugin, version, archive: Arc::new(archive), stored_report })
     }
 
     /// The number is stamped into the served files.
@@ -102,7 +96,8 @@ impl<'a> StoredVersion<'a> {
         report.findings = tidy(report.findings);
         let links = self.stored_report.changes.iter().filter(|change| change.kind == RepairKind::LinkCopied);
         report.changes.splice(..0, links.cloned());
-        Inspection { report, active_parts: package.active_parts, difference: None }
+        let facts = Some(facts::of(&report, &package.inventory));
+        Inspection { report, facts, active_parts: package.active_parts, difference: None }
     }
 
     /// Of the build that is served, whichever translator made it.

@@ -2,11 +2,13 @@
 
 mod context;
 mod dependencies;
+mod holding;
 mod record;
 
 use std::{fs::File, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::{context::same_origin, dependencies::UnmetDependency};
@@ -14,18 +16,23 @@ use super::{
     browse::PowersSince,
     channels, orphans,
     prepare::{self, Inspected, Objects},
-    quota, review, stored,
+    quota, stored,
 };
 use crate::{
     access::{
-        Caller, Change, Registry,
+        Caller, Change, Registry, Snapshot,
         impact::about_new_channel,
-        model::{Plugin, VersionState},
+        model::{Plugin, ReviewPolicy, VersionState},
     },
+    import::upstream::Commit,
     package::{Options, tree::FileTree},
     platform::{
         error::{Code, Result},
         input, random_hex, work,
+    },
+    policy::{
+        matches::{self, RuleMatch},
+        rules::Action,
     },
     translator::report::Report,
 };
@@ -52,6 +59,19 @@ pub struct PublishOptions {
     pub origin: Option<String>,
     /// The commit that they came from.
     pub origin_commit: Option<String>,
+    #[serde(skip)]
+    pub mirrored: Option<Mirrored>,
+}
+
+/// What the server's own mirror says of an upload.
+#[derive(Clone)]
+pub struct Mirrored {
+    pub mirror: String,
+    /// In place of the workspace's.
+    pub review: Option<ReviewPolicy>,
+    pub commits: Vec<Commit>,
+    /// Its own reasons for a review.
+    pub held_because: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -72,7 +92,7 @@ pub struct Publication {
     pub state: VersionState,
     /// Of the archive that the registry hands out.
     pub sha256: String,
-    /// Why it waits for an admin; empty unless its state is `held`.
+    /// Why it waits for a review; empty unless its state is `held` or `blocked`.
     pub held_because: Vec<String>,
     /// The channel that this publish moves.
     pub channel: Option<String>,
@@ -81,6 +101,9 @@ pub struct Publication {
     /// Its own, and those of plugins that this version does not suit. Each is also among the findings.
     #[serde(default)]
     pub unmet_dependencies: Vec<UnmetDependency>,
+    /// The rules that it matches. Each is also among the findings.
+    #[serde(default)]
+    pub rules: Vec<RuleMatch>,
     /// For advice that needs the files.
     #[serde(skip)]
     pub served: Option<FileTree>,
@@ -121,7 +144,7 @@ pub async fn publish(
     let power_changes = context::power_changes(&registry, plugin, &inspected.report).await?;
     let advice = context::shared_server_names(&registry, &caller, &inspected.report).await?;
 
-    let existing = record::existing(&registry.db, plugin, &inspected).await?;
+    let existing = record::existing(&mut *registry.db.acquire().await?, plugin, &inspected).await?;
     let advanced = channels::advanced_by(plugin, options.channel.as_deref(), &inspected.report.version);
     let advanced = advanced.filter(|_| existing.is_none());
     let unmet_dependencies = dependencies::unmet(&registry.db, &caller, &inspected.report, advanced).await?;
@@ -133,15 +156,9 @@ pub async fn publish(
     let recorded = match existing {
         Some(existing) => existing,
         None if options.dry_run => {
-            quota::check(
-                &mut *registry.db.acquire().await?,
-                caller.snapshot.workspace.id,
-                inspected.archive.metadata()?.len(),
-            )
-            .await?;
-            let held_because =
-                review::reasons_to_hold(&registry.db, &caller.snapshot, plugin, &inspected.active_parts).await?;
-            Recorded::new(Outcome::WouldPublish, plugin, &options, &inspected, held_because)
+            let db = &mut *registry.db.acquire().await?;
+            quota::check(db, caller.snapshot.workspace.id, inspected.archive.metadata()?.len()).await?;
+            Recorded::decide(db, &caller.snapshot, plugin, &options, &inspected).await?
         }
         None => {
             let objects = prepare::objects(&registry, caller.requester(), &inspected.served, &inspected.report).await?;
@@ -150,10 +167,11 @@ pub async fn publish(
             work::run_to_end(async move { store(&registry, &caller, &options, &inspected, objects).await }).await??
         }
     };
-    let Recorded { outcome, state, sha256, channel, held_because } = recorded;
+    let Recorded { outcome, state, sha256, channel, held_because, rules } = recorded;
     let mut report = inspected.report.clone();
     report.findings.extend(unmet_dependencies.iter().map(|unmet| unmet.finding_for(&report.name)));
     report.findings.extend(advice);
+    report.findings.splice(..0, rules.iter().map(RuleMatch::finding));
 
     let warnings = Vec::from_iter(new_channel.filter(|_| outcome != Outcome::Unchanged));
     Ok(Publication {
@@ -165,6 +183,7 @@ pub async fn publish(
         channel,
         power_changes,
         unmet_dependencies,
+        rules,
         served: Some(inspected.served.clone()),
         warnings,
     })
@@ -197,21 +216,37 @@ struct Recorded {
     sha256: String,
     channel: Option<String>,
     held_because: Vec<String>,
+    rules: Vec<RuleMatch>,
 }
 
 impl Recorded {
-    fn new(
-        outcome: Outcome,
+    /// What would become of a new version.
+    async fn decide(
+        db: &mut PgConnection,
+        snapshot: &Snapshot,
         plugin: Option<&Plugin>,
         options: &PublishOptions,
         inspected: &Inspected,
-        held_because: Vec<String>,
-    ) -> Self {
+    ) -> Result<Self> {
+        let rules = matches::of_facts(db, snapshot.workspace.id, plugin, &inspected.facts).await?;
+        let holds = rules.iter().filter(|matched| matched.applies_as(Action::Hold));
+        let mut held_because: Vec<String> = holds.map(RuleMatch::in_words).collect();
+        held_because.extend(holding::reasons(db, snapshot, plugin, options, &inspected.active_parts).await?);
         let channel = channels::advanced_by(plugin, options.channel.as_deref(), &inspected.report.version);
-        let sha256 = inspected.checksums.download.clone();
-        let (state, channel) =
-            if held_because.is_empty() { (VersionState::Released, channel) } else { (VersionState::Held, None) };
-        Self { outcome, state, sha256, channel: channel.map(Into::into), held_because }
+        let own_state = if held_because.is_empty() { VersionState::Released } else { VersionState::Held };
+        Ok(Self {
+            outcome: Outcome::WouldPublish,
+            state: own_state.under_rules(false, rules.iter().any(|matched| matched.applies_as(Action::Block))),
+            sha256: inspected.checksums.download.clone(),
+            channel: channel.filter(|_| held_because.is_empty()).map(Into::into),
+            held_because,
+            rules,
+        })
+    }
+
+    /// Of a new version.
+    fn own_state(&self) -> VersionState {
+        if self.held_because.is_empty() { VersionState::Released } else { VersionState::Held }
     }
 }
 
@@ -246,8 +281,8 @@ async fn store(
         let snapshot = change.snapshot();
         quota::check(change.db(), snapshot.workspace.id, size).await?;
         orphans::claim(change.db(), &key).await?;
-        let held_because = review::reasons_to_hold(change.db(), &snapshot, plugin, &inspected.active_parts).await?;
-        let recorded = Recorded::new(Outcome::Published, plugin, options, inspected, held_because);
+        let decided = Recorded::decide(change.db(), &snapshot, plugin, options, inspected).await?;
+        let recorded = Recorded { outcome: Outcome::Published, ..decided };
         let new = record::NewVersion { inspected, objects: &objects, storage_key: &key, options, recorded: &recorded };
         let details = new.insert(&mut change, &publisher).await?;
         Ok((recorded, Some((change, details))))

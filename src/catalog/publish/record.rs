@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sqlx::{PgExecutor, PgPool};
+use sqlx::{PgConnection, PgPool};
 
 use super::{Outcome, PublishOptions, Recorded};
 use crate::{
@@ -19,11 +19,12 @@ use crate::{
     },
     package::version::VersionNumber,
     platform::error::{Code, Result},
+    policy::matches,
 };
 
 /// The version that this upload repeats. Other content under its number is a conflict.
 pub async fn existing(
-    db: impl PgExecutor<'_>,
+    db: &mut PgConnection,
     plugin: Option<&Plugin>,
     inspected: &Inspected,
 ) -> Result<Option<Recorded>> {
@@ -55,17 +56,18 @@ pub async fn existing(
     }
     let row =
         sqlx::query!("select content_sha256, archive_sha256, held_because from versions where id = $1", version.id.0);
-    let row = row.fetch_one(db).await?;
+    let row = row.fetch_one(&mut *db).await?;
     if row.content_sha256 != inspected.checksums.content {
         return Err(Code::VersionConflict.because(format!(
             "{name} {number} is published already, with other content, and a version never changes. Raise the version."
         )));
     }
-    let held_because = if version.state == VersionState::Held { row.held_because } else { Vec::new() };
+    let held_because = if version.own_state == VersionState::Held { row.held_because } else { Vec::new() };
     Ok(Some(Recorded {
         held_because,
         outcome: Outcome::Unchanged,
         state: version.state,
+        rules: matches::of_version(db, version).await?,
         sha256: row.archive_sha256,
         channel: None,
     }))
@@ -96,6 +98,7 @@ impl NewVersion<'_> {
     /// Returns the details for the audit entry.
     pub async fn insert(&self, change: &mut Change<'_>, publisher: &Publisher) -> Result<Value> {
         let Self { inspected, objects, options, recorded, .. } = self;
+        let mirrored = options.mirrored.as_ref();
         let report = &inspected.report;
         let plugin = match publisher.plugin() {
             Some(plugin) => plugin.id,
@@ -105,18 +108,20 @@ impl NewVersion<'_> {
             "insert into versions (
                  plugin_id, number, number_key, state, held_because, asked_channel,
                  storage_key, content_sha256, archive_sha256, archive_size,
-                 origin, origin_commit, published_by, provenance
+                 origin, origin_commit, published_by, provenance,
+                 mirror, upstream_commits
              )
              values (
                  $1, $2, $3, $4, $5, $6,
                  $7, $8, $9, $10,
-                 $11, $12, $13, (select provenance from tokens where id = $14)
+                 $11, $12, $13, (select provenance from tokens where id = $14),
+                 $15, $16
              )
              returning id",
             plugin.0,
             report.version.to_string(),
             report.version.key(),
-            recorded.state as VersionState,
+            recorded.own_state() as VersionState,
             &recorded.held_because,
             options.channel,
             self.storage_key,
@@ -127,6 +132,8 @@ impl NewVersion<'_> {
             options.origin_commit,
             publisher.member().id.0,
             change.caller.token().map(|token| token.id.0),
+            mirrored.map(|mirrored| &mirrored.mirror),
+            json!(mirrored.map_or(&[][..], |mirrored| &mirrored.commits)),
         );
         let version = VersionId(id.fetch_one(change.db()).await?);
         let build = NewBuild {
@@ -136,15 +143,25 @@ impl NewVersion<'_> {
             storage_key: self.storage_key,
             objects: &objects.summary,
             held_because: &[],
+            built_by: publisher.member().id,
         };
         build
             .insert(
                 change,
-                &Inspection { report: report.clone(), active_parts: inspected.active_parts.clone(), difference: None },
+                &Inspection {
+                    report: report.clone(),
+                    active_parts: inspected.active_parts.clone(),
+                    facts: Some(inspected.facts.clone()),
+                    difference: None,
+                },
             )
             .await?;
         if let Some(channel) = &recorded.channel {
-            channels::record_move(change.db(), plugin, channel, version).await?;
+            // A blocked version takes its place on the channel, for when the rule is lifted. It is no fix, though.
+            match recorded.state {
+                VersionState::Blocked => channels::append(change.db(), plugin, channel, version, false).await?,
+                _ => channels::record_move(change.db(), plugin, channel, version).await?,
+            }
         }
         Ok(json!({
             "version": report.version,
@@ -153,22 +170,25 @@ impl NewVersion<'_> {
             "channel": recorded.channel,
             "origin": options.origin,
             "origin_commit": options.origin_commit,
+            "mirror": mirrored.map(|mirrored| &mirrored.mirror),
+            "rules": Vec::from_iter(recorded.rules.iter().map(|matched| &matched.rule)),
             "credentials_allowed": report.findings.iter().any(|finding| finding.blocks_publishing()),
         }))
     }
 
-    /// Its first publisher maintains it.
+    /// Its first publisher maintains it, unless that is a mirror.
     async fn create_plugin(&self, change: &mut Change<'_>, publisher: &Publisher) -> Result<PluginId> {
         let id = sqlx::query_scalar!(
-            "with created as (insert into plugins (workspace_id, name) values ($1, $2) returning id)
-             insert into maintainers (plugin_id, member_id)
-             select id, $3
-             from created
-             returning plugin_id",
+            "insert into plugins (workspace_id, name) values ($1, $2) returning id",
             change.snapshot().workspace.id.0,
-            self.inspected.report.name.as_str(),
-            publisher.member().id.0
+            self.inspected.report.name.as_str()
         );
-        Ok(PluginId(id.fetch_one(change.db()).await?))
+        let id = id.fetch_one(change.db()).await?;
+        if self.options.mirrored.is_none() {
+            sqlx::query!("insert into maintainers (plugin_id, member_id) values ($1, $2)", id, publisher.member().id.0)
+                .execute(change.db())
+                .await?;
+        }
+        Ok(PluginId(id))
     }
 }

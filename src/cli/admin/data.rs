@@ -14,7 +14,8 @@ use crate::{
     backup::{self, Verification, create, restore, secrets, storage_marker},
     catalog::orphans,
     cli::output::{Output, Text, to_stderr, warn},
-    platform::{database::Purpose, location::Location, words::count},
+    evidence::keys,
+    platform::{database::Purpose, location::Location, secrets::Keyring, storage::Storage, words::count},
 };
 
 #[derive(clap::Subcommand)]
@@ -38,6 +39,12 @@ pub enum Command {
     Collect,
     /// Print the key of the stored secrets, which no backup holds
     SecretKey,
+    /// Sign statements with a new key from now on
+    RotateSigningKey {
+        /// Also stop listing the former keys, as after a leak, so that what they signed stops verifying
+        #[arg(long)]
+        revoke: bool,
+    },
 }
 
 impl Command {
@@ -45,7 +52,7 @@ impl Command {
         match self {
             Self::Backup { .. } => Purpose::BackingUp,
             Self::Restore { .. } => Purpose::Restoring,
-            Self::Verify | Self::Collect | Self::SecretKey => Purpose::Command,
+            Self::Verify | Self::Collect | Self::SecretKey | Self::RotateSigningKey { .. } => Purpose::Command,
         }
     }
 
@@ -80,11 +87,14 @@ impl Command {
                 warn(&secrets::encrypt_all(db, &location.keyring(db, &storage).await?).await?);
             }
             Self::SecretKey => {
-                let keyring = location.keyring(db, &storage).await?;
-                if secrets::opens_none(db, &keyring).await? {
-                    anyhow::bail!("the stored secrets are under another key; run this with the server's --secret-key");
-                }
+                let keyring = servers_keyring(db, location, &storage).await?;
                 output.show(&json!({ "key": keyring.current_key() }), |text, _| text.line(keyring.current_key()));
+            }
+            Self::RotateSigningKey { revoke } => {
+                keys::rotate(db, &servers_keyring(db, location, &storage).await?, *revoke).await?;
+                output.show(&json!({ "revoked": revoke }), |text, _| {
+                    text.line("Every server signs with a new key now. Print it with: plugyard signing-key");
+                });
             }
             Self::Verify => {
                 let verification = backup::verify(db, &storage).await?;
@@ -104,6 +114,15 @@ impl Command {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn servers_keyring(db: &PgPool, location: &Location, storage: &Storage) -> Result<Keyring> {
+    let keyring = location.keyring(db, storage).await?;
+    ensure!(
+        !secrets::opens_none(db, &keyring).await?,
+        "the stored secrets are under another key; run this with the server's --secret-key"
+    );
+    Ok(keyring)
 }
 
 fn describe(text: &mut Text, Verification { objects, damaged }: &Verification) {

@@ -31,7 +31,7 @@ pub fn url(registry: &Registry, caller: &Caller) -> String {
 }
 
 pub async fn show(registry: &Registry, caller: &Caller) -> Result<DirectoryView> {
-    caller.as_admin()?;
+    caller.may_audit("see the directory's settings")?;
     let hash =
         sqlx::query_scalar!("select scim_token_sha256 from workspaces where id = $1", caller.snapshot.workspace.id.0);
     Ok(DirectoryView {

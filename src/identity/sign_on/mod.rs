@@ -95,7 +95,7 @@ pub(super) async fn check_allows_passwords(db: impl PgExecutor<'_>, snapshot: &S
 }
 
 pub async fn show(registry: &Registry, caller: &Caller) -> Result<SignOnView> {
-    caller.as_admin()?;
+    caller.may_audit("see the settings of single sign-on")?;
     let settings =
         load(&registry.db, &caller.snapshot).await?.map(|settings| SignOn { client_secret: None, ..settings });
     let awaits_allowing = match &settings {

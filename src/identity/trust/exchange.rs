@@ -11,7 +11,7 @@ use super::events;
 use crate::{
     access::{
         Caller, Change, Registry,
-        model::{Member, Role, Scope},
+        model::{Member, Scope},
         token_hash,
     },
     identity::{
@@ -117,7 +117,7 @@ pub async fn exchange(registry: &Registry, workspace: &str, request: Exchange) -
                 Code::InvalidRequest.because(format!("Name the account: {} all trust this job.", several.join(", ")))
             );
         }
-        _ => (publisher(&mut change).await?, Some(holders), TimeDelta::minutes(15)),
+        _ => (members::system_account(&mut change, PUBLISHER).await?, Some(holders), TimeDelta::minutes(15)),
     };
     if !owner.is_active() {
         return Err(Code::MemberDeactivated.because(format!("The service account {} is deactivated.", owner.email)));
@@ -167,19 +167,6 @@ fn mismatch(job: &Provenance, claims: &Claims, scope: Scope) -> Error {
         "No {holder} trusts this job to {verb}. It is {}{workflow}{ids}. Compare that with `plugyard trust list`.",
         job.subject
     ))
-}
-
-async fn publisher(change: &mut Change<'_>) -> Result<Member> {
-    if let Some(member) = change.snapshot().member_named(PUBLISHER) {
-        return Ok(Member::clone(member));
-    }
-    let caller = change.caller.clone();
-    let mut events = Vec::new();
-    let member = members::insert(change, PUBLISHER, Role::Guest, &mut events).await?;
-    for event in events {
-        event.write(change.db(), &caller).await?;
-    }
-    Ok(member)
 }
 
 /// Known by what is signed, since one text can have several valid signatures.

@@ -41,6 +41,9 @@ pub fn run(source: &Source, files: &FileTree, findings: &mut Vec<Finding>) -> io
             // One byte of another encoding must not hide the rest of a file.
             let content = String::from_utf8_lossy(&files.read(file)?).into_owned();
             credentials::check(path, &content, configuration.contains(path.as_str()), findings);
+            if path.ends_with(".md") {
+                text::check(path, &content, false, false, findings);
+            }
         }
     }
     Ok(())

@@ -11,12 +11,16 @@ pub(super) fn check(path: &str, text: &str, is_configuration: bool, is_script: b
     let mut report = |code: Code, offset: usize, message: String| {
         findings.push(code.at(path, message).on_line(Lines::of(text).at(offset)))
     };
+    let is_prose =
+        [".md", ".markdown", ".mdx", ".txt"].iter().any(|extension| path.to_lowercase().ends_with(extension));
     let is_shell = [".sh", ".bash", ".zsh"].iter().any(|extension| path.ends_with(extension));
     if let Some(offset) = text.find("\r\n").filter(|_| is_script || is_shell) {
         let outcome = if is_script { "It is served with LF" } else { "A shell will fail on them" };
         report(Code::CrlfScript, offset, format!("This script has CRLF line ends. {outcome}."));
     }
-    if let Some((offset, character)) = first_invisible(text).filter(|_| is_configuration || path.ends_with(".md")) {
+    if let Some((offset, character)) =
+        first_invisible(text).filter(|_| is_configuration || is_script || is_shell || is_prose)
+    {
         report(
             Code::InvisibleUnicode,
             offset,
@@ -42,7 +46,7 @@ fn first_invisible(text: &str) -> Option<(usize, char)> {
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
         let flag = r"\x{1F3F4}[\x{E0030}-\x{E007A}]{4,7}\x{E007F}";
         let overrides_and_tags = r"[\x{202A}-\x{202E}\x{2066}-\x{2069}\x{E0000}-\x{E007F}]";
-        let zero_width = r"[\x{200B}-\x{200D}\x{2060}-\x{2064}\x{FEFF}\x{FE00}-\x{FE0E}\x{E0100}-\x{E01EF}]";
+        let zero_width = r"[\x{AD}\x{34F}\x{61C}\x{180E}\x{200B}-\x{200F}\x{2060}-\x{2064}\x{FEFF}\x{FE00}-\x{FE0E}\x{E0100}-\x{E01EF}]";
         Regex::new(&format!("{flag}|({overrides_and_tags})|({zero_width}){{3}}|[A-Za-z]({zero_width})+[A-Za-z]"))
             .expect("valid")
     });

@@ -11,11 +11,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
+    inventory::{Inventory, Place},
     paths,
     powers::{Power, PowerKind},
     source::{
         Source, front_matter,
-        manifests::{CODEX_EXTENSION, Layout},
+        manifests::{CODEX_EXTENSION, DESCRIPTIVE, Layout},
         parts::embedded_commands,
         skills,
     },
@@ -23,22 +24,11 @@ use super::{
 };
 
 const IMAGES: [&str; 8] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "svg"];
-const DESCRIPTIVE: [&str; 12] = [
-    "$schema",
-    "name",
-    "version",
-    "description",
-    "displayName",
-    "author",
-    "homepage",
-    "repository",
-    "license",
-    "keywords",
-    "category",
-    "interface",
-];
+
 /// No file has this path.
 const POWERS: &str = "";
+/// Before what prose fetches and runs. No file's path starts so.
+const FETCHED: &str = "/";
 
 /// By path. This is stored: a rule that changes can make a version wait needlessly, but cannot let one through.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,12 +37,12 @@ pub struct ActiveParts(BTreeMap<String, Part>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Part {
     digest: String,
-    /// Why it is not prose.
+    /// Why it is not prose, or where prose fetches it.
     why: String,
 }
 
 impl ActiveParts {
-    pub fn of(source: &Source, files: &FileTree, powers: &[Power]) -> io::Result<Self> {
+    pub fn of(source: &Source, files: &FileTree, powers: &[Power], inventory: &Inventory) -> io::Result<Self> {
         let named = mentions::named_by_what_runs(source, files, powers)?;
         let mut parts = BTreeMap::new();
         let mut add = |path: &str, why: &str, content: &[u8], is_executable: bool| {
@@ -95,6 +85,9 @@ impl ActiveParts {
         if !powers.is_empty() {
             add(POWERS, "", &serde_json::to_vec(&powers)?, false);
         }
+        for (what, Place { path, line }) in &inventory.fetched {
+            add(&format!("{FETCHED}{what}"), &format!("{path}:{line}"), &[], false);
+        }
         Ok(Self(parts))
     }
 
@@ -105,9 +98,12 @@ impl ActiveParts {
             Some(_) => Some((path, "changed", part)),
             None => Some((path, "is new, or was prose", part)),
         });
-        let gone = before.0.iter().filter(|(path, _)| !self.0.contains_key(*path));
+        let gone = before.0.iter().filter(|(path, _)| !self.0.contains_key(*path) && !path.starts_with(FETCHED));
         let sentence = |(path, what, part): (&String, &str, &Part)| match path.as_str() {
             POWERS => "Its powers changed.".into(),
+            _ if path.starts_with(FETCHED) => {
+                format!("{} fetches and runs {}, which is new.", part.why, &path[FETCHED.len()..])
+            }
             _ => format!("{path} {what}: {}.", part.why),
         };
         new_or_changed.chain(gone.map(|(path, part)| (path, "is gone, or is prose now", part))).map(sentence).collect()
@@ -122,7 +118,7 @@ fn is_markdown(path: &str) -> bool {
     matches!(extension(path).as_str(), "md" | "markdown")
 }
 
-fn is_prose_by_name(path: &str) -> bool {
+pub(super) fn is_prose_by_name(path: &str) -> bool {
     is_markdown(path) || IMAGES.contains(&extension(path).as_str())
 }
 
@@ -143,7 +139,8 @@ fn without_description(mut manifest: Value) -> Value {
         fields.retain(|key, value| {
             let names_the_default = value.as_str().and_then(paths::from_manifest).is_some_and(|path| path == *key);
             let is_void = *value == serde_json::json!({ CODEX_EXTENSION: {} });
-            !(DESCRIPTIVE.contains(&key.as_str()) || (key == skills::DEFAULT_FOLDER && names_the_default) || is_void)
+            let is_descriptive = key == "$schema" || DESCRIPTIVE.contains(&key.as_str());
+            !(is_descriptive || (key == skills::DEFAULT_FOLDER && names_the_default) || is_void)
         });
     }
     manifest.sort_all_objects();

@@ -63,6 +63,9 @@ codes! {
     UnpinnedServer "unpinned_server" Warning "Name an exact version, as in server@1.2.3.",
     WindowsPath "windows_path" Warning "Rename it, without < > : \" | ? * \\, a final dot or space, or a device name such as con or aux.",
     InvisibleUnicode "invisible_unicode" Warning "Remove the characters, or write them as escapes.",
+    PipedDownload "piped_download" Warning "Ship the script in the plugin, or install a package at an exact version.",
+    IncompleteInventory "incomplete_inventory" Warning "Leave out generated files and dependencies. Until then, no rule can clear it.",
+    RuleMatched "rule_matched" Warning "Remove what the rule matches, or ask an admin for an exception.",
     BrokenLink "broken_link" Warning "Remove the link, or add what it points to.",
     InvalidField "invalid_field" Warning "Correct the field or remove it.",
     InvalidServer "invalid_server" Warning "Give the server a `url`, or one program as its `command` and the rest as `args`.",
@@ -89,6 +92,19 @@ codes! {
 impl Code {
     pub fn as_str(self) -> &'static str {
         self.definition().0
+    }
+
+    /// False for those that depend on what else is in the workspace, which only the publisher is told.
+    pub fn is_stored(self) -> bool {
+        !matches!(
+            self,
+            Self::MissingDependency
+                | Self::DependencyOutOfRange
+                | Self::BreaksDependent
+                | Self::SharedServerName
+                | Self::Outranked
+                | Self::RuleMatched
+        )
     }
 
     pub fn on_plugin(self, message: impl AsRef<str>) -> Finding {

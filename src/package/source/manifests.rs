@@ -12,6 +12,20 @@ use crate::package::{
 
 const SCHEMA_PREFIX: &str = "https://agent-plugins.org/schemas/";
 const SCHEMA_VERSION: &str = "1.0.0";
+/// The fields that change nothing of what a client loads.
+pub const DESCRIPTIVE: [&str; 11] = [
+    "name",
+    "version",
+    "description",
+    "displayName",
+    "author",
+    "homepage",
+    "repository",
+    "license",
+    "keywords",
+    "category",
+    "interface",
+];
 /// Where a root manifest keeps what only Codex reads.
 pub const CODEX_EXTENSION: &str = "com.openai";
 

@@ -64,7 +64,7 @@ pub(super) fn read_json(tree: &FileTree, path: &str) -> io::Result<Option<Value>
 }
 
 /// What a package.json asks for, with the versions.
-pub(super) fn dependencies(manifest: &Value) -> BTreeMap<String, String> {
+pub fn dependencies(manifest: &Value) -> BTreeMap<String, String> {
     let lists = ["devDependencies", "peerDependencies", "optionalDependencies", "dependencies"];
     let entries = lists.into_iter().filter_map(|key| manifest[key].as_object()).flatten();
     entries.map(|(name, version)| (name.clone(), version.as_str().unwrap_or("*").into())).collect()

@@ -15,7 +15,6 @@ use crate::{
     access::{
         Caller, Credential,
         model::{PluginId, Role},
-        permission::Admin,
     },
     catalog::visible::VisibleCatalog,
     platform::error::{Code, Result},
@@ -118,14 +117,15 @@ pub async fn by_day(db: &PgPool, caller: &Caller, name: &str, query: &UsesQuery)
     Ok(days.fetch_all(db).await?)
 }
 
-pub async fn of_workspace_by_day(db: &PgPool, admin: &Admin, query: &UsesQuery) -> Result<Vec<(NaiveDate, i64)>> {
+pub async fn of_workspace_by_day(db: &PgPool, caller: &Caller, query: &UsesQuery) -> Result<Vec<(NaiveDate, i64)>> {
+    caller.may_audit("see the workspace's uses")?;
     let days = sqlx::query!(
         r#"select day, sum(count)::bigint as "uses!"
            from skill_uses
            where plugin_id = any($1) and day >= $2
            group by day"#,
-        &query.plugins(admin.caller()).await?,
-        query.first_day(admin.caller())?
+        &query.plugins(caller).await?,
+        query.first_day(caller)?
     );
     Ok(days.fetch_all(db).await?.into_iter().map(|row| (row.day, row.uses)).collect())
 }

@@ -6,7 +6,7 @@ use sqlx::PgPool;
 use utoipa::ToSchema;
 
 use crate::{
-    access::{Caller, model::Plugin, permission::Admin, resolver::Resolver},
+    access::{Caller, model::Plugin, resolver::Resolver},
     package::name::PluginName,
     platform::error::Result,
 };
@@ -47,8 +47,8 @@ impl UnusedDefaults {
     }
 }
 
-pub async fn list(db: &PgPool, admin: &Admin) -> Result<UnusedDefaults> {
-    let caller = admin.caller();
+pub async fn list(db: &PgPool, caller: &Caller) -> Result<UnusedDefaults> {
+    caller.may_audit("see the unused defaults")?;
     let counting_since = caller.snapshot.workspace.counting_since;
     let used = super::by_plugin(db, caller).await?;
     let unused =

@@ -11,7 +11,6 @@ use futures::{StreamExt, stream};
 use crate::{
     audit::{self, AuditEntry, AuditFilter},
     platform::{
-        csv,
         error::{Code, Error, Result},
         paging::{MAX_SIZE, Page, Paging},
     },
@@ -54,20 +53,11 @@ pub async fn export(context: PageContext, RawQuery(query): RawQuery) -> Result<R
         let page = cursor.map(|cursor| read(Some(cursor)));
         async move {
             let Some(page) = page else { return Ok::<_, Error>(None) };
-            page.await.map(|page| Some((lines(page.items), page.next)))
+            page.await.map(|page| Some((audit::csv_lines(page.items), page.next)))
         }
     });
-    let start = [csv::head(["id", "time", "actor", "token", "action", "subject", "details"]), lines(first.items)];
+    let start = [audit::csv_head(), audit::csv_lines(first.items)];
     Ok(export::download(&name, Body::from_stream(stream::iter(start.map(Ok)).chain(rest))))
-}
-
-fn lines(entries: Vec<AuditEntry>) -> Vec<u8> {
-    csv::lines(entries.into_iter().map(|entry| {
-        let time = csv::time(Some(entry.at));
-        let token = csv::optional(entry.token_id);
-        let details = entry.details.to_string();
-        [entry.id.to_string(), time, entry.actor, token, entry.action, entry.subject, details]
-    }))
 }
 
 /// A form sends the fields that are left empty too. Returns the query without them.

@@ -39,7 +39,7 @@ struct Groups {
 }
 
 pub async fn list(context: PageContext, Query(list): Query<ListQuery>) -> Result<Response> {
-    context.caller.as_admin()?;
+    context.caller.may_audit("see this page")?;
     let (groups, pager) = list.page_of(groups::list(&context.caller)?, ROWS);
     let counted = groups.into_iter().map(|group| (grants_to(&context, &group).len(), group));
     let groups = counted.map(|(grants, group)| (group, grants)).collect();
@@ -60,7 +60,7 @@ struct Group {
 }
 
 pub async fn page(context: PageContext, Path((_, name)): GroupPath, Query(list): Query<ListQuery>) -> Result<Response> {
-    let admin = context.caller.as_admin()?;
+    context.caller.may_audit("see this page")?;
     let group = groups::show(&context.caller, &name)?;
     let grants = grants_to(&context, &group);
     let (members, pager) = list.page_of(group.members, ROWS);
@@ -69,7 +69,7 @@ pub async fn page(context: PageContext, Path((_, name)): GroupPath, Query(list):
         frame: Frame::new(&context, &group.name).await?,
         name: group.name,
         is_managed: group.managed_by.is_some(),
-        added_by_directory: groups::added_by_directory(context.db(), &admin, GroupId(group.id)).await?,
+        added_by_directory: groups::added_by_directory(context.db(), GroupId(group.id)).await?,
         members,
         pager,
         grants,

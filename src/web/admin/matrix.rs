@@ -52,7 +52,7 @@ pub async fn page(
     Query(list): Query<ListQuery>,
     Query(columns): Query<Columns>,
 ) -> Result<Response> {
-    context.caller.as_admin()?;
+    context.caller.may_audit("see this page")?;
     let snapshot = &context.caller.snapshot;
     let wanted = ListQuery { q: columns.groups, page: 1 };
     let mut groups: Vec<_> = snapshot.groups.iter().filter(|(_, name)| wanted.matches(name)).collect();

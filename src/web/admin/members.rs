@@ -45,7 +45,7 @@ struct Members {
 }
 
 pub async fn list(context: PageContext, Query(list): Query<ListQuery>) -> Result<Response> {
-    let admin = context.caller.as_admin()?;
+    context.caller.may_audit("see this page")?;
     let snapshot = &context.caller.snapshot;
     let mut found: Vec<_> = snapshot.members.values().filter(|member| list.matches(&member.email)).collect();
     found.sort_by_key(|member| (!member.is_active(), &member.email));
@@ -54,7 +54,7 @@ pub async fn list(context: PageContext, Query(list): Query<ListQuery>) -> Result
     show(&Members {
         frame: Frame::new(&context, "Members").await?,
         members: found.into_iter().map(|member| MemberView::of(snapshot, member)).collect(),
-        signed_in: members::last_sign_ins(context.db(), &admin, &ids).await?,
+        signed_in: members::last_sign_ins(context.db(), &ids).await?,
         groups: groups::list(&context.caller)?,
         query: list.q,
         pager,
@@ -135,12 +135,12 @@ pub async fn page(
     Path((_, email)): Path<(String, String)>,
     Query(list): Query<ListQuery>,
 ) -> Result<Response> {
-    let admin = context.caller.as_admin()?;
+    context.caller.may_audit("see this page")?;
     let member = members::show(&context.caller, &email)?;
     let (shares, pager) = list.page_of(recipients::of_member(&context.caller, &email)?, ROWS);
     show(&OneMember {
         frame: Frame::new(&context, &member.email).await?,
-        signed_in: members::last_sign_ins(context.db(), &admin, &[member.id]).await?.remove(&member.id),
+        signed_in: members::last_sign_ins(context.db(), &[member.id]).await?.remove(&member.id),
         tokens: TokenList::of(&context, &email).await?,
         member,
         shares,

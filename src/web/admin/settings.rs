@@ -6,6 +6,7 @@ use axum::response::Response;
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
     catalog::quota::{self, StorageUsage},
+    evidence::keys::{self, SigningKey},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
     platform::error::Result,
     web::{
@@ -22,12 +23,14 @@ struct Settings {
     frame: Frame,
     workspace: WorkspaceView,
     usage: StorageUsage,
+    keys: Vec<SigningKey>,
 }
 
 pub async fn page(context: PageContext) -> Result<Response> {
     let usage = quota::show(context.db(), &context.caller).await?;
     let workspace = workspaces::show(context.registry(), &context.caller);
-    show(&Settings { frame: Frame::new(&context, "Settings").await?, workspace, usage })
+    let keys = keys::list(context.db(), &context.registry().keyring).await?;
+    show(&Settings { frame: Frame::new(&context, "Settings").await?, workspace, usage, keys })
 }
 
 pub async fn save(form: Form) -> Result<Response> {

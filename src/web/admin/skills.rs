@@ -38,11 +38,11 @@ struct Skills {
 
 pub async fn page(context: PageContext, Query(query): Query<UsesQuery>) -> Result<Response> {
     let caller = &context.caller;
-    let admin = caller.as_admin()?;
+    caller.may_audit("see this page")?;
     let db = context.app.with_uses_written().await?;
     let mut most_used = uses::totals(db, caller, &query).await?;
     most_used.truncate(MOST_USED);
-    let daily = uses::of_workspace_by_day(db, &admin, &query).await?;
+    let daily = uses::of_workspace_by_day(db, caller, &query).await?;
     show(&Skills {
         frame: Frame::new(&context, "Skills").await?,
         mcp_url: mcp_url(&context.registry().public_url.workspace(context.workspace())),
@@ -50,7 +50,7 @@ pub async fn page(context: PageContext, Query(query): Query<UsesQuery>) -> Resul
         days: query.days,
         chart: DayChart::new(query.first_day(caller)?, query.days, daily),
         most_used,
-        unused: unused::list(db, &admin).await?,
+        unused: unused::list(db, caller).await?,
     })
 }
 

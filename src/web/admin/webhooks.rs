@@ -8,6 +8,7 @@ use axum::{
 use serde_json::json;
 
 use crate::{
+    access::topic::Topic,
     platform::{
         error::{Code, Result},
         paging::{Page, Paging},

@@ -1,5 +1,6 @@
 //! A plugin's pages, and the head that they share.
 
+pub mod evidence;
 pub mod files;
 pub mod overview;
 pub mod recall;

@@ -9,6 +9,7 @@ use crate::{
     catalog::files::{Content, Files},
     clients::ClientInfo,
     platform::error::Result,
+    policy::facts::{self, Fact},
     web::{
         context::PageContext,
         filters,
@@ -23,6 +24,7 @@ struct Overview {
     frame: Frame,
     head: Head,
     readme: Option<String>,
+    inventory: Vec<Fact>,
     public_feed: String,
     /// Empty unless this is the version whose skills have pages.
     skills_url: String,
@@ -60,7 +62,9 @@ pub async fn page(context: PageContext, Path(at): Path<Address>) -> Result<Respo
     let readable = skills::readable_version(&context.caller, context.caller.plugin(&at.name)?);
     let has_skill_pages = readable.is_ok_and(|version| version.number == head.version.report.version);
     let skills_url = if has_skill_pages { format!("{}/skills", head.url) } else { String::new() };
-    show(&Overview { frame: Frame::new(&context, &at.name).await?, head, readme, public_feed, skills_url })
+    let version = context.caller.version(context.caller.plugin(&at.name)?, &head.version.report.version.to_string())?;
+    let inventory = facts::inventory(context.db(), version.id, None).await?;
+    show(&Overview { frame: Frame::new(&context, &at.name).await?, head, readme, inventory, public_feed, skills_url })
 }
 
 async fn readme(context: &PageContext, head: &Head) -> Result<Option<String>> {

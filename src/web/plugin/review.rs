@@ -1,4 +1,4 @@
-//! A held version: why it waits, how it differs, and the admin's decision.
+//! A held version: why it waits, how it differs, and the decision.
 
 use askama::Template;
 use axum::{
@@ -11,13 +11,17 @@ use crate::{
     catalog::{
         diff::{self, Diff, DiffOptions, Omission},
         lifecycle::Decision,
-        review::{self, PendingReview},
+        review::{
+            decision::{self, Ruling},
+            details::{self, ReviewDetails},
+        },
     },
     platform::error::Result,
     web::{
+        admin,
         context::PageContext,
         filters,
-        form::{Form, Question},
+        form::Form,
         frame::{Frame, show},
     },
 };
@@ -27,9 +31,9 @@ use crate::{
 struct Review {
     frame: Frame,
     head: Head,
-    pending: PendingReview,
+    review: ReviewDetails,
     diff: Diff,
-    needs_another_admin: bool,
+    needs_another_reviewer: bool,
 }
 
 pub async fn page(
@@ -38,11 +42,12 @@ pub async fn page(
     Query(options): Query<DiffOptions>,
 ) -> Result<Response> {
     let caller = &context.caller;
-    let plugin = context.caller.managed_plugin(&at.name)?;
+    let review = details::of(context.db(), caller, &at.name, at.number()).await?;
     let head = Head::load(&context, &at.name, Some(at.number()), "versions").await?;
-    let Some(pending) = review::pending(context.db(), plugin, caller.version(plugin, at.number())?).await? else {
+    let Some(review) = review else {
         return Ok(context.redirect(&at.of_version("")));
     };
+    let pending = &review.pending;
     let options = DiffOptions {
         since: pending.since.clone().map(String::from),
         build: pending.build.clone().map(String::from),
@@ -52,25 +57,23 @@ pub async fn page(
     show(&Review {
         frame: Frame::new(&context, format!("Review · {}", at.name)).await?,
         diff: diff::between(context.registry(), caller, &at.name, at.number(), &options).await?,
-        needs_another_admin: publisher.is_some_and(|publisher| review::needs_another_admin(caller, publisher.id)),
+        needs_another_reviewer: publisher
+            .is_some_and(|publisher| decision::needs_another_reviewer(caller, publisher.id)),
         head,
-        pending,
+        review,
     })
 }
 
 pub async fn decide(Path(at): Path<Address>, form: Form) -> Result<Response> {
-    form.caller().as_reviewer(&at.name)?;
-    let snapshots = form.context.snapshots();
     let name = &at.name;
     let number = at.number();
-    let approves = form.fields.is_checked("approve");
-    let caller = form.cautious_caller_if(approves);
+    form.caller().plugin(name)?;
+    form.caller().as_reviewer()?;
+    let ruling = if form.fields.is_checked("approve") { Ruling::Approve } else { Ruling::Reject };
+    let caller = form.cautious_caller();
     let decision = Decision { reason: Some(form.fields.text("reason").into()) };
-    let decided = match approves {
-        true => review::approve(snapshots, &caller, name, number, decision).await,
-        false => review::reject(snapshots, &caller, name, number, decision).await,
-    };
+    let decided = decision::decide(form.context.snapshots(), &caller, ruling, name, number, decision).await;
     let back = if decided.is_ok() && !caller.is_dry_run() { "/admin/review".into() } else { at.of_version("/review") };
-    let question = Question::new(format!("Approve {name} {number}?"), "Approve");
+    let question = admin::review::question(ruling, &format!("{name} {number}"));
     form.ask(&caller, question, &back, decided.map(|decided| decided.in_words(name))).await
 }

@@ -4,6 +4,7 @@ pub mod clients;
 pub mod daemon;
 pub mod database;
 pub mod distant;
+pub mod git_host;
 pub mod home;
 pub mod model;
 pub mod plugin;

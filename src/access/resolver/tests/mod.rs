@@ -58,6 +58,7 @@ fn plugin_after(states: &[VersionState], steps: &[Step]) -> Plugin {
         id: VersionId(n as i64),
         number: VersionNumber::parse(&n.to_string()).unwrap(),
         state,
+        own_state: state,
         is_deleted: false,
         other_builds: Vec::new(),
         inspected_by: 0,

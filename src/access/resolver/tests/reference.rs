@@ -1,7 +1,6 @@
 //! Holds the resolver to a model that says the same in the plainest way: over numbers, one rule after another.
 
 use super::*;
-use crate::access::model::CollectionId;
 
 const PLUGINS: usize = 3;
 const VERSIONS: usize = 5;
@@ -141,8 +140,7 @@ impl Release {
         let version = match pin.map(|pin| (pin, self.states[pin])) {
             None => history(channel).pop().filter(is_good).or(fallbacks(channel).pop()).or(fallbacks(0).pop()),
             Some((pin, Released | Yanked)) => Some(pin),
-            Some((pin, Recalled)) => (0..pin).rev().find(|lower| fallbacks(0).contains(lower)),
-            Some((_, Held | Rejected)) => None,
+            Some((pin, _)) => (0..pin).rev().find(|lower| fallbacks(0).contains(lower)),
         };
         if version <= self.withdrawn_up_to { None } else { version }
     }
@@ -155,7 +153,7 @@ fn any_world() -> impl Strategy<Value = World> {
             (0..3i64).prop_map(|id| Audience::Member(MemberId(id)))
         ]
     };
-    let states = vec(select(vec![Released, Released, Released, Held, Rejected, Yanked, Recalled]), VERSIONS);
+    let states = vec(select(vec![Released, Released, Released, Held, Rejected, Yanked, Recalled, Blocked]), VERSIONS);
     let release = (states, any_steps(), vec(named(), 0..2), option::weighted(0.2, 0..VERSIONS)).prop_map(
         |(states, moves, maintainers, withdrawn_up_to)| Release { states, moves, maintainers, withdrawn_up_to },
     );
