@@ -10,6 +10,7 @@ pub mod backup;
 pub mod catalog;
 pub mod cli;
 pub mod clients;
+pub mod declared;
 pub mod evidence;
 pub mod feed;
 pub mod git;

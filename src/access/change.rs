@@ -36,6 +36,8 @@ pub struct Change<'a> {
     transaction: Transaction<'static, Postgres>,
     /// The caller as things stand under the lock.
     pub caller: Caller,
+    /// As the change found the workspace.
+    before: Arc<Snapshot>,
     recorder: Option<ImpactRecorder>,
     _turn: Slot,
 }
@@ -89,7 +91,7 @@ impl<'a> Change<'a> {
         let (transaction, snapshot) = lock_workspace(snapshots, workspace, Lock::Exclusive).await?;
         let caller = Principal::Active(caller.clone()).again(snapshot, Utc::now())?.active()?;
         let proof = permit(&caller)?;
-        Ok((Self { snapshots, transaction, caller, recorder, _turn: turn }, proof))
+        Ok((Self { snapshots, transaction, before: caller.snapshot.clone(), caller, recorder, _turn: turn }, proof))
     }
 
     pub fn db(&mut self) -> &mut PgConnection {
@@ -98,6 +100,17 @@ impl<'a> Change<'a> {
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.caller.snapshot.clone()
+    }
+
+    /// Lets the steps that follow see what this change has written so far.
+    pub async fn reload(&mut self) -> Result<()> {
+        let before = self.before.clone();
+        let workspace = load::workspace(self.db(), &before.workspace.name).await?.expect("it is locked");
+        let written = Workspace { revision: self.revision(), ..workspace };
+        let mut snapshot = load::snapshot(self.db(), written, Some(&before)).await?;
+        snapshot.workspace.revision = before.workspace.revision;
+        self.caller.snapshot = Arc::new(snapshot);
+        Ok(())
     }
 
     /// The revision that this change makes.
@@ -116,15 +129,22 @@ impl<'a> Change<'a> {
         Ok(self.transaction.commit().await?)
     }
 
+    /// Returns whether there was anything to change.
+    pub async fn commit_if(self, event: Option<Event>) -> Result<bool> {
+        let is_change = event.is_some();
+        self.commit_all(Vec::from_iter(event)).await.map(|()| is_change)
+    }
+
     /// For a change of several steps. With no event, nothing is changed.
     pub async fn commit_all(mut self, events: Vec<Event>) -> Result<()> {
         if events.is_empty() {
             return Ok(());
         }
-        let before = self.snapshot();
+        let before = self.before.clone();
         let revision = self.revision();
         let workspace = &before.workspace;
-        let recording = self.recorder.take().map(|recorder| (recorder, json!(events)));
+        let recording =
+            self.recorder.take().map(|recorder| (recorder, events.iter().map(Event::without_new_id).collect()));
         for event in events {
             event.write(&mut self.transaction, &self.caller).await?;
         }
@@ -165,6 +185,18 @@ impl Event {
 
     pub fn about(member: &Member, action: &str, details: Value) -> Self {
         Self::new(action, &format!("member:{}", member.email), details)
+    }
+
+    /// For a fingerprint. A rehearsal uses up ids, so the change that confirms it gets others.
+    fn without_new_id(&self) -> Value {
+        let mut event = json!(self);
+        if matches!(self.action.as_str(), "webhook.create" | "trust.add") {
+            event["details"]["id"].take();
+            if self.action == "webhook.create" {
+                event["subject"].take();
+            }
+        }
+        event
     }
 
     /// Directly only for what changes nobody's access, such as a sign-in, and so raises no revision.

@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 pub enum ReviewPolicy {
     /// Every version goes straight out
     Off,
-    /// A version waits for an admin unless only its prose differs
+    /// A version waits for a review unless only its prose differs
     NewPowers,
-    /// Every version waits for an admin
+    /// Every version waits for a review
     All,
 }
 

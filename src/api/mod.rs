@@ -1,6 +1,7 @@
 //! The HTTP routes. A handler parses, calls one operation and renders.
 
 mod collections;
+mod declared;
 mod evidence;
 mod feeds;
 mod first_command;
@@ -64,6 +65,7 @@ fn described_routes() -> OpenApiRouter<App> {
         policy::routes(),
         mirrors::routes(),
         evidence::routes(),
+        declared::routes(),
         sharing::routes(),
         collections::routes(),
         usage::routes(),
@@ -82,6 +84,7 @@ fn described_routes() -> OpenApiRouter<App> {
         .merge(skills::metrics_routes())
         .merge(mcp::routes())
         .merge(openapi::routes())
+        .merge(declared::schema_routes())
         .layer(middleware::map_response(problem::from_rejection))
         .merge(git::routes())
         .merge(scim::routes())

@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 
 use crate::{
     access::{
-        Caller, Change, Snapshots,
+        Caller, Change, Event, Snapshots,
         model::{Plugin, PluginId, STABLE, Version, VersionId},
+        permission::Maintainer,
     },
     package::{name::is_slug, version::VersionNumber},
     platform::{
@@ -70,8 +71,19 @@ pub async fn set(
     channel: &str,
     target: ChannelTarget,
 ) -> Result<ChannelMove> {
-    let (change, maintainer) = Change::begin_as(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
-    let version = change.caller.version(maintainer.plugin(), &target.version)?;
+    let (mut change, maintainer) =
+        Change::begin_as(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
+    let (moved, event) = write(&mut change, &maintainer, channel, &target.version).await?;
+    change.commit_if(event).await.map(|_| moved)
+}
+
+pub async fn write(
+    change: &mut Change<'_>,
+    maintainer: &Maintainer,
+    channel: &str,
+    number: &str,
+) -> Result<(ChannelMove, Option<Event>)> {
+    let version = change.caller.version(maintainer.plugin(), number)?;
     if !version.is_good() {
         return Err(Code::VersionUnavailable.because(unavailable(version)));
     }
@@ -84,31 +96,34 @@ pub async fn roll_back(
     plugin_name: &str,
     channel: &str,
 ) -> Result<ChannelMove> {
-    let (change, maintainer) = Change::begin_as(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
+    let (mut change, maintainer) =
+        Change::begin_as(snapshots, caller, |caller| caller.as_maintainer(plugin_name)).await?;
     let version = maintainer.plugin().before_on_channel(name(channel)?).ok_or_else(|| {
         Code::VersionUnavailable
             .because(format!("No lower released version has been on {channel}, so there is none to go back to."))
     })?;
-    point(change, maintainer.plugin(), channel, version, "channel.rollback").await
+    let (moved, event) = point(&mut change, maintainer.plugin(), channel, version, "channel.rollback").await?;
+    change.commit_if(event).await.map(|_| moved)
 }
 
 async fn point(
-    mut change: Change<'_>,
+    change: &mut Change<'_>,
     plugin: &Plugin,
     channel: &str,
     version: &Version,
     action: &str,
-) -> Result<ChannelMove> {
+) -> Result<(ChannelMove, Option<Event>)> {
     let previous = plugin.on_channel(channel).map(|previous| previous.number.clone());
     let moved = ChannelMove { channel: channel.into(), version: version.number.clone(), previous };
     let last = plugin.channels.get(channel).and_then(|history| history.last());
     let is_there = last.is_some_and(|last| last.id == version.id);
     let ends_rollback = channel == STABLE && plugin.is_rolled_back(version);
-    if !is_there || ends_rollback {
-        write_move(change.db(), plugin.id, channel, version.id, true).await?;
-        change.commit(action, plugin.name.as_str(), json!(moved)).await?;
+    if is_there && !ends_rollback {
+        return Ok((moved, None));
     }
-    Ok(moved)
+    write_move(change.db(), plugin.id, channel, version.id, true).await?;
+    let event = Event::new(action, plugin.name.as_str(), json!(moved));
+    Ok((moved, Some(event)))
 }
 
 /// With its history. Its followers then get what `stable` gives. Returns whether there was such a channel.

@@ -48,10 +48,23 @@ impl Confirm {
         request: RequestBuilder,
         outcome: impl FnOnce(&T) -> String,
     ) -> Result<()> {
+        self.send_plan(client, output, request, |_, _| false, outcome)
+    }
+
+    /// For a change of several steps. `plan` lists them, and returns whether to ask even if nobody moves.
+    pub fn send_plan<T: Serialize + DeserializeOwned>(
+        self,
+        client: &ApiClient,
+        output: Output,
+        request: RequestBuilder,
+        plan: impl Fn(&mut Text, &T) -> bool,
+        outcome: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
         let preview =
             || client.send::<Changed<T>>(request.try_clone().expect("it has no stream").query(&[("dry_run", true)]));
         if self.dry_run {
             output.show(&preview()?, |text, changed| {
+                plan(text, &changed.result);
                 describe(text, &changed.impact);
                 text.line("This was a dry run: nothing changed.");
             });
@@ -61,11 +74,16 @@ impl Confirm {
         let mut fingerprint = None;
         if asks {
             let shown = preview()?;
-            ask(&shown.impact, self.is_final)?;
+            let mut text = Text::default();
+            let is_grave = plan(&mut text, &shown.result);
+            ask(text, &shown.impact, self.is_final || is_grave)?;
             fingerprint = shown.fingerprint;
         }
         let request = request.query(&[("fingerprint", fingerprint)]);
         output.show(&client.send::<Changed<T>>(request)?, |text, changed| {
+            if !asks {
+                plan(text, &changed.result);
+            }
             text.line(outcome(&changed.result));
             if !asks {
                 describe(text, &changed.impact);
@@ -79,8 +97,7 @@ pub fn can_ask(output: Output) -> bool {
     !output.json && stdin().is_terminal() && stderr().is_terminal()
 }
 
-fn ask(impact: &Impact, is_final: bool) -> Result<()> {
-    let mut text = Text::default();
+fn ask(mut text: Text, impact: &Impact, is_final: bool) -> Result<()> {
     describe(&mut text, impact);
     text.print_to_stderr();
     if impact.moves.is_empty() && impact.warnings.is_empty() && !is_final {

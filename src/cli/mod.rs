@@ -4,6 +4,7 @@ mod admin;
 mod check;
 mod collections;
 mod confirm;
+mod declared;
 mod diff;
 mod duties;
 mod evidence;
@@ -141,6 +142,10 @@ enum Command {
     Webhook(webhooks::Command),
     #[command(flatten)]
     Workspace(workspace::Command),
+    /// Print the workspace's configuration as TOML, with no secret
+    Dump(declared::Dump),
+    /// Make the workspace as such a file has it: all of it, or nothing
+    Apply(declared::Apply),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -191,6 +196,8 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Scim(command) => command.run(&client()?, output),
         Command::Webhook(command) => command.run(&client()?, output),
         Command::Workspace(command) => command.run(&client()?, output),
+        Command::Dump(dump) => dump.run(&client()?, output),
+        Command::Apply(apply) => return apply.run(&client()?, output),
     }
     .map(|()| ExitCode::SUCCESS)
 }

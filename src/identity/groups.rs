@@ -108,7 +108,7 @@ pub async fn create(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<
     Ok(GroupView { id, name: name.to_string(), members: Vec::new(), managed_by: None })
 }
 
-pub(super) async fn insert(
+pub async fn insert(
     change: &mut Change<'_>,
     name: &GroupName,
     manager: Option<Manager>,
@@ -183,6 +183,11 @@ pub async fn delete(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<
 }
 
 pub(super) async fn delete_in(mut change: Change<'_>, id: GroupId) -> Result<()> {
+    let event = erase(&mut change, id).await?;
+    change.commit_all(vec![event]).await
+}
+
+pub async fn erase(change: &mut Change<'_>, id: GroupId) -> Result<Event> {
     let snapshot = change.snapshot();
     sqlx::query!("delete from groups where id = $1", id.0).execute(change.db()).await?;
     let group = Audience::Group(id);
@@ -192,7 +197,7 @@ pub(super) async fn delete_in(mut change: Change<'_>, id: GroupId) -> Result<()>
         "was_granted": plugins().filter(|p| p.grant_to(group).is_some()).map(|p| &p.name).collect::<Vec<_>>(),
         "maintained": plugins().filter(|p| p.maintainers.contains(&group)).map(|p| &p.name).collect::<Vec<_>>(),
     });
-    change.commit("group.delete", &snapshot.audience_name(group), details).await
+    Ok(Event::new("group.delete", &snapshot.audience_name(group), details))
 }
 
 /// Returns whether that changed anything.
@@ -204,17 +209,21 @@ pub async fn set_membership(
     belongs: bool,
 ) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let event = write_by_hand(&mut change, name, email, belongs).await?;
+    change.commit_if(event).await
+}
+
+/// As an admin may, and not as a directory.
+pub async fn write_by_hand(change: &mut Change<'_>, name: &str, email: &str, belongs: bool) -> Result<Option<Event>> {
     let snapshot = change.snapshot();
     let group = find(&snapshot, name)?;
     let member = change.caller.named_member(email)?.clone();
     if belongs {
         check_may_add(&snapshot, group, &member)?;
-    } else if !admin.caller().is_operator() && added_by_directory(change.db(), group).await?.contains(&member.email) {
+    } else if !change.caller.is_operator() && added_by_directory(change.db(), group).await?.contains(&member.email) {
         return Err(managed_elsewhere(&snapshot, group));
     }
-    let Some(event) = write_membership(&mut change, group, &member, belongs).await? else { return Ok(false) };
-    change.commit_all(vec![event]).await?;
-    Ok(true)
+    write_membership(change, group, &member, belongs).await
 }
 
 /// Adds all of them, or none. Returns how many were not in the group yet.

@@ -85,12 +85,7 @@ pub async fn add(snapshots: &Snapshots, admin: &Admin, new: NewMember) -> Result
     Ok(MemberView::of(&snapshot, &member))
 }
 
-pub(super) async fn insert(
-    change: &mut Change<'_>,
-    email: &str,
-    role: Role,
-    events: &mut Vec<Event>,
-) -> Result<Member> {
+pub async fn insert(change: &mut Change<'_>, email: &str, role: Role, events: &mut Vec<Event>) -> Result<Member> {
     let email = unused(&change.snapshot(), email)?;
     insert_unchecked(change, email, role, events).await
 }
@@ -131,7 +126,7 @@ pub async fn update(snapshots: &Snapshots, admin: &Admin, email: &str, update: M
     Ok(MemberView::of(&snapshot, &after))
 }
 
-pub(super) async fn write_update(
+pub async fn write_update(
     change: &mut Change<'_>,
     before: &Member,
     update: MemberUpdate,
@@ -195,6 +190,9 @@ fn unused(snapshot: &Snapshot, raw: &str) -> Result<String> {
         Some(_) => Err(Code::AlreadyExists.because(format!("{email} is a deactivated member. Reactivate them."))),
     }
 }
+
+pub const TRUSTED_PUBLISHER: &str = "trusted-publishing";
+pub const SYSTEM_ACCOUNTS: [&str; 2] = [TRUSTED_PUBLISHER, crate::access::permission::MIRROR_ACCOUNT];
 
 /// The service account in whose name the server does something. It is added at its first use, with no rights.
 pub async fn system_account(change: &mut Change<'_>, name: &str) -> Result<Member> {

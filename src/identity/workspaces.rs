@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::names::WorkspaceName;
 use crate::{
     access::{
-        Caller, Change, Registry,
+        Caller, Change, Event, Registry,
         model::{Role, Scope, Workspace},
         permission::Admin,
         settings::{BudgetBasis, ReviewPolicy, SkillBudget},
@@ -60,7 +60,7 @@ pub struct WorkspaceUpdate {
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub force_remove_deleted_plugins: Option<bool>,
-    /// Which new versions wait for an admin
+    /// Which new versions wait for a review
     #[arg(long, value_name = "POLICY")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<ReviewPolicy>,
@@ -72,6 +72,20 @@ pub struct WorkspaceUpdate {
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count_uses: Option<bool>,
+}
+
+impl WorkspaceUpdate {
+    /// Every setting, as the workspace has it.
+    pub fn of(workspace: &Workspace) -> Self {
+        Self {
+            display_name: Some(workspace.display_name.clone()),
+            public_sharing: Some(workspace.public_sharing),
+            force_remove_deleted_plugins: Some(workspace.force_remove),
+            review: Some(workspace.review),
+            skill_budget: Some(workspace.skill_budget),
+            count_uses: Some(workspace.counting_since.is_some()),
+        }
+    }
 }
 
 /// For the operator. Returns whether it is new.
@@ -121,6 +135,13 @@ pub fn show(registry: &Registry, caller: &Caller) -> WorkspaceView {
 
 pub async fn update(registry: &Registry, admin: &Admin, update: WorkspaceUpdate) -> Result<WorkspaceView> {
     let mut change = Change::begin(&registry.snapshots, admin).await?;
+    let (after, event) = write(&mut change, update).await?;
+    change.commit_if(event).await?;
+    Ok(view(registry, admin.caller(), &after))
+}
+
+pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(Workspace, Option<Event>)> {
+    change.caller.as_admin()?;
     let before = change.snapshot().workspace.clone();
     let display_name = update.display_name.as_deref().unwrap_or(&before.display_name);
     let after = Workspace {
@@ -140,26 +161,26 @@ pub async fn update(registry: &Registry, admin: &Admin, update: WorkspaceUpdate)
         return Err(Code::InvalidRequest
             .because("Give the skill budget a size that leaves room for a token, and is at most a billion."));
     }
-    if after != before {
-        sqlx::query!(
-            "update workspaces
+    if after == before {
+        return Ok((after, None));
+    }
+    sqlx::query!(
+        "update workspaces
              set display_name = $2, public_sharing = $3, force_remove = $4, review = $5, skill_budget_basis = $6,
                  skill_budget_size = $7, counting_since = $8
              where id = $1",
-            after.id.0,
-            after.display_name,
-            after.public_sharing,
-            after.force_remove,
-            after.review as ReviewPolicy,
-            after.skill_budget.basis as BudgetBasis,
-            after.skill_budget.size as i32,
-            after.counting_since
-        )
-        .execute(change.db())
-        .await?;
-        change.commit("workspace.update", &after.name, json!(update)).await?;
-    }
-    Ok(view(registry, admin.caller(), &after))
+        after.id.0,
+        after.display_name,
+        after.public_sharing,
+        after.force_remove,
+        after.review as ReviewPolicy,
+        after.skill_budget.basis as BudgetBasis,
+        after.skill_budget.size as i32,
+        after.counting_since
+    )
+    .execute(change.db())
+    .await?;
+    Ok((after, Some(Event::new("workspace.update", &before.name, json!(update)))))
 }
 
 fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> WorkspaceView {

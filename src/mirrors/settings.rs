@@ -81,7 +81,7 @@ impl MirrorTerms {
     }
 
     /// As they are stored, so that two which mean the same are equal.
-    fn normalized(self) -> Result<Self> {
+    pub fn normalized(self) -> Result<Self> {
         let invalid = |message: &str| Code::InvalidRequest.because(message);
         if self.interval() < SHORTEST_INTERVAL {
             return Err(invalid("Give `every` as a time such as 30m or 6h."));
@@ -252,9 +252,8 @@ fn stored_credential(keyring: &Keyring, before: Option<&Mirror>, terms: &MirrorT
 /// Its plugins stay, and stay shared. Returns whether there was one.
 pub async fn delete(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
-    let Some(event) = erase(&mut change, name).await? else { return Ok(false) };
-    change.commit_all(vec![event]).await?;
-    Ok(true)
+    let event = erase(&mut change, name).await?;
+    change.commit_if(event).await
 }
 
 pub async fn erase(change: &mut Change<'_>, name: &str) -> Result<Option<Event>> {

@@ -47,6 +47,7 @@ codes! {
     LastMaintainer "last_maintainer" CONFLICT,
     RequestTooLarge "request_too_large" PAYLOAD_TOO_LARGE,
     QuotaExceeded "quota_exceeded" PAYLOAD_TOO_LARGE,
+    InvalidFile "invalid_file" UNPROCESSABLE_ENTITY,
     TargetRefused "target_refused" UNPROCESSABLE_ENTITY,
     TargetFailed "target_failed" FAILED_DEPENDENCY,
     TooManyAttempts "too_many_attempts" TOO_MANY_REQUESTS,

@@ -99,9 +99,8 @@ pub async fn write(
 /// Returns whether there was one.
 pub async fn remove(snapshots: &Snapshots, admin: &Admin, rule: &str, plugin: &str) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
-    let Some(event) = erase(&mut change, rule, plugin).await? else { return Ok(false) };
-    change.commit_all(vec![event]).await?;
-    Ok(true)
+    let event = erase(&mut change, rule, plugin).await?;
+    change.commit_if(event).await
 }
 
 pub async fn erase(change: &mut Change<'_>, rule: &str, plugin: &str) -> Result<Option<Event>> {

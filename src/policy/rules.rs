@@ -187,9 +187,8 @@ pub async fn write(change: &mut Change<'_>, name: &str, terms: RuleTerms) -> Res
 /// What it held or blocked is served again. Returns whether there was one.
 pub async fn delete(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
-    let Some(event) = erase(&mut change, name).await? else { return Ok(false) };
-    change.commit_all(vec![event]).await?;
-    Ok(true)
+    let event = erase(&mut change, name).await?;
+    change.commit_if(event).await
 }
 
 pub async fn erase(change: &mut Change<'_>, name: &str) -> Result<Option<Event>> {

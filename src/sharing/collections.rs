@@ -78,11 +78,15 @@ pub async fn write_new(change: &mut Change<'_>, name: &str) -> Result<(Collectio
 /// With its grants. Returns whether there was one.
 pub async fn delete(snapshots: &Snapshots, admin: &Admin, name: &str) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let event = erase(&mut change, name).await?;
+    change.commit_if(event).await
+}
+
+pub async fn erase(change: &mut Change<'_>, name: &str) -> Result<Option<Event>> {
     let snapshot = change.snapshot();
-    let Ok(collection) = find(&snapshot, name) else { return Ok(false) };
+    let Ok(collection) = find(&snapshot, name) else { return Ok(None) };
     sqlx::query!("delete from collections where id = $1", collection.id.0).execute(change.db()).await?;
-    change.commit_all(vec![event("collection.delete", name, json!(CollectionView::of(&snapshot, collection)))]).await?;
-    Ok(true)
+    Ok(Some(event("collection.delete", name, json!(CollectionView::of(&snapshot, collection)))))
 }
 
 /// Puts all of them in, or takes all of them out. Returns whether that changed anything.
@@ -94,6 +98,13 @@ pub async fn set_plugins(
     belong: bool,
 ) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let events = write_plugins(&mut change, name, plugins, belong).await?;
+    let has_changed = !events.is_empty();
+    change.commit_all(events).await?;
+    Ok(has_changed)
+}
+
+pub async fn write_plugins(change: &mut Change<'_>, name: &str, plugins: &[&str], belong: bool) -> Result<Vec<Event>> {
     let snapshot = change.snapshot();
     let mut events = Vec::new();
     let collection = find(&snapshot, name)?;
@@ -116,15 +127,24 @@ pub async fn set_plugins(
             events.push(event(action, name, json!({ "plugin": plugin_name })));
         }
     }
-    mark_public(&mut change, collection).await?;
-    let has_changed = !events.is_empty();
-    change.commit_all(events).await?;
-    Ok(has_changed)
+    mark_public(change, collection).await?;
+    Ok(events)
 }
 
 /// Replaces the audience's grant, if it has one.
 pub async fn share(snapshots: &Snapshots, admin: &Admin, name: &str, to: &str, terms: GrantTerms) -> Result<GrantView> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let (view, event) = write_grant(&mut change, name, to, terms).await?;
+    change.commit_if(event).await?;
+    Ok(view)
+}
+
+pub async fn write_grant(
+    change: &mut Change<'_>,
+    name: &str,
+    to: &str,
+    terms: GrantTerms,
+) -> Result<(GrantView, Option<Event>)> {
     let snapshot = change.snapshot();
     let collection = find(&snapshot, name)?;
     let grant = grants::draft(&change.caller, None, super::audience(&change.caller, to)?, terms)?;
@@ -132,7 +152,7 @@ pub async fn share(snapshots: &Snapshots, admin: &Admin, name: &str, to: &str, t
     let view = GrantView::apart(&snapshot, &grant);
     let (audience, group_id, member_id) = grant.audience.columns();
     if collection.grants.contains(&grant) {
-        return Ok(view);
+        return Ok((view, None));
     }
     sqlx::query!(
         "insert into collection_grants (
@@ -151,18 +171,23 @@ pub async fn share(snapshots: &Snapshots, admin: &Admin, name: &str, to: &str, t
     )
     .execute(change.db())
     .await?;
-    mark_public(&mut change, collection).await?;
-    change.commit_all(vec![event("grant.put", name, json!(view))]).await?;
-    Ok(view)
+    mark_public(change, collection).await?;
+    let event = event("grant.put", name, json!(view));
+    Ok((view, Some(event)))
 }
 
 /// Returns whether there was such a grant.
 pub async fn unshare(snapshots: &Snapshots, admin: &Admin, name: &str, from: &str) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
+    let event = erase_grant(&mut change, name, from).await?;
+    change.commit_if(event).await
+}
+
+pub async fn erase_grant(change: &mut Change<'_>, name: &str, from: &str) -> Result<Option<Event>> {
     let snapshot = change.snapshot();
     let from = super::audience(&change.caller, from)?;
     let collection = find(&snapshot, name)?;
-    let Some(grant) = collection.grants.iter().find(|grant| grant.audience == from) else { return Ok(false) };
+    let Some(grant) = collection.grants.iter().find(|grant| grant.audience == from) else { return Ok(None) };
     let (audience, group_id, member_id) = from.columns();
     sqlx::query!(
         "delete from collection_grants
@@ -177,8 +202,7 @@ pub async fn unshare(snapshots: &Snapshots, admin: &Admin, name: &str, from: &st
     )
     .execute(change.db())
     .await?;
-    change.commit_all(vec![event("grant.remove", name, json!(GrantView::apart(&snapshot, grant)))]).await?;
-    Ok(true)
+    Ok(Some(event("grant.remove", name, json!(GrantView::apart(&snapshot, grant)))))
 }
 
 /// What was once public is owed a tombstone in every feed.

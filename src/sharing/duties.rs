@@ -29,9 +29,8 @@ pub fn list(caller: &Caller) -> Result<Vec<DutyView>> {
 /// Returns whether that changed anything.
 pub async fn set(snapshots: &Snapshots, admin: &Admin, duty: Duty, who: &str, has_it: bool) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
-    let Some(event) = write(&mut change, duty, who, has_it).await? else { return Ok(false) };
-    change.commit_all(vec![event]).await?;
-    Ok(true)
+    let event = write(&mut change, duty, who, has_it).await?;
+    change.commit_if(event).await
 }
 
 pub async fn write(change: &mut Change<'_>, duty: Duty, who: &str, has_it: bool) -> Result<Option<Event>> {

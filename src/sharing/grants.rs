@@ -138,7 +138,7 @@ pub async fn edit(
     change.commit_all(events).await
 }
 
-async fn write(
+pub async fn write(
     change: &mut Change<'_>,
     maintainer: &Maintainer,
     to: &str,
@@ -186,7 +186,7 @@ async fn write(
     Ok((after, Some(Event::new("grant.put", plugin.name.as_str(), details))))
 }
 
-async fn erase(change: &mut Change<'_>, maintainer: &Maintainer, from: &str) -> Result<Option<Event>> {
+pub async fn erase(change: &mut Change<'_>, maintainer: &Maintainer, from: &str) -> Result<Option<Event>> {
     let snapshot = change.snapshot();
     let plugin = maintainer.plugin();
     let Some(grant) = plugin.grant_to(super::audience(&change.caller, from)?) else { return Ok(None) };

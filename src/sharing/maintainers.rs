@@ -4,8 +4,9 @@ use serde_json::json;
 
 use crate::{
     access::{
-        Caller, Change, Snapshots,
+        Caller, Change, Event, Snapshots,
         model::{Audience, Plugin},
+        permission::Maintainer,
         resolver::Resolver,
     },
     platform::error::{Code, Result},
@@ -14,13 +15,19 @@ use crate::{
 /// Returns whether that changed anything.
 pub async fn set(snapshots: &Snapshots, caller: &Caller, name: &str, who: &str, maintains: bool) -> Result<bool> {
     let (mut change, proof) = Change::begin_as(snapshots, caller, |caller| caller.as_owner(name)).await?;
-    let plugin = proof.plugin();
+    let event = write(&mut change, &proof, who, maintains).await?;
+    change.commit_if(event).await
+}
+
+pub async fn write(change: &mut Change<'_>, owner: &Maintainer, who: &str, maintains: bool) -> Result<Option<Event>> {
+    let plugin = owner.plugin();
+    let name = plugin.name.as_str();
     if !who.starts_with("group:") && !who.starts_with("member:") {
         return Err(Code::InvalidRequest.because("Write a maintainer as member:EMAIL or group:NAME."));
     }
     let maintainer: Audience = super::audience(&change.caller, who)?;
     if plugin.maintainers.contains(&maintainer) == maintains {
-        return Ok(false);
+        return Ok(None);
     }
     let (_, group_id, member_id) = maintainer.columns();
     let (action, query) = if maintains {
@@ -46,8 +53,7 @@ pub async fn set(snapshots: &Snapshots, caller: &Caller, name: &str, who: &str, 
     };
     query.execute(change.db()).await?;
     let details = json!({ "maintainer": change.snapshot().audience_name(maintainer) });
-    change.commit(action, name, details).await?;
-    Ok(true)
+    Ok(Some(Event::new(action, name, details)))
 }
 
 /// A deactivated member maintains nothing, and nor does a group with no active member.

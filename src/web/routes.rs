@@ -106,6 +106,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/machines/settings", get(admin::managed::page))
         .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))
         .route("/{ws}/admin/settings", get(admin::settings::page).post(admin::settings::save))
+        .route("/{ws}/admin/settings.toml", get(admin::settings::dump))
         .route("/{ws}/admin/sign-on", get(admin::sign_on::page).post(admin::sign_on::save))
         .route("/{ws}/admin/sign-on/allow", post(admin::sign_on::allow_issuer))
         .route("/{ws}/admin/sign-on/remove", post(admin::sign_on::remove))

@@ -75,6 +75,12 @@ pub fn written_secret(key: &[u8]) -> String {
     format!("whsec_{}", BASE64_STANDARD.encode(key))
 }
 
+/// The reverse, for a key that is text and long enough.
+pub fn key_in(secret: &str) -> Option<String> {
+    let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok()?;
+    String::from_utf8(key).ok().filter(|key| key.len() >= 24)
+}
+
 pub fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("it takes a key of any length");
     format!(

@@ -3,6 +3,7 @@
 
 pub mod delivery;
 mod message;
+pub mod named;
 
 use chrono::{DateTime, Utc};
 use clap::ValueEnum;
@@ -15,13 +16,10 @@ use utoipa::ToSchema;
 use crate::{
     access::{Caller, Change, Event, Registry, Snapshots, not_found, permission::Admin, topic::Topic},
     platform::{
-        error::{Code, Result},
+        error::Result,
         paging::{Page, Paging},
-        random_hex,
     },
 };
-
-const MOST_PER_WORKSPACE: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +48,9 @@ pub struct NewWebhook {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Webhook {
     pub id: i64,
+    /// By which a workspace's file knows it.
+    #[serde(default)]
+    pub name: String,
     /// The URL's start. Its path is never shown, since it can be a secret.
     pub target: String,
     pub format: Format,
@@ -96,7 +97,7 @@ impl Delivery {
 pub async fn list(db: impl PgExecutor<'_>, caller: &Caller) -> Result<Vec<Webhook>> {
     caller.may_audit("see webhooks")?;
     let rows = sqlx::query!(
-        r#"select id, target, format as "format: Format",
+        r#"select id, name, target, format as "format: Format",
                topics as "topics: Vec<Topic>", (
                    select not has_arrived
                    from webhook_deliveries
@@ -113,6 +114,7 @@ pub async fn list(db: impl PgExecutor<'_>, caller: &Caller) -> Result<Vec<Webhoo
     Ok(rows
         .map(|row| Webhook {
             id: row.id,
+            name: row.name,
             target: row.target,
             format: row.format,
             events: row.topics,
@@ -129,48 +131,20 @@ pub async fn find(db: impl PgExecutor<'_>, caller: &Caller, id: i64) -> Result<W
 pub async fn create(registry: &Registry, admin: &Admin, new: NewWebhook) -> Result<Webhook> {
     registry.outbound.check(&new.url).await?;
     let mut change = Change::begin(&registry.snapshots, admin).await?;
-    let has_room = list(change.db(), admin.caller()).await?.len() < MOST_PER_WORKSPACE;
-    if !has_room {
-        return Err(
-            Code::InvalidRequest.because(format!("There are {MOST_PER_WORKSPACE} webhooks already. Remove one."))
-        );
-    }
-    let events = topics(&new.events);
-    let key = random_hex(24)?;
-    let target = origin(&new.url);
-    let id = sqlx::query_scalar!(
-        "insert into webhooks (workspace_id, target, url, secret, format, topics)
-         values ($1, $2, $3, $4, $5, $6)
-         returning id",
-        admin.caller().snapshot.workspace.id.0,
-        target,
-        registry.keyring.encrypt(new.url.trim())?,
-        registry.keyring.encrypt(&key)?,
-        new.format as Format,
-        &events as &[Topic]
-    );
-    let webhook = Webhook {
-        id: id.fetch_one(change.db()).await?,
-        target,
-        format: new.format,
-        events,
-        failing: false,
-        secret: None,
-    };
-    change.commit("webhook.create", &subject(webhook.id), json!(webhook)).await?;
-    Ok(Webhook { secret: Some(message::written_secret(key.as_bytes())), ..webhook })
+    let name = named::free_name(&mut change, &registry.keyring).await?;
+    let terms = named::Terms { url: new.url, secret: None, format: new.format, events: new.events };
+    let (webhook, event) = named::write(&mut change, &registry.keyring, &name, terms).await?;
+    change.commit_all(vec![event]).await?;
+    Ok(webhook)
 }
 
 /// What has not been delivered yet goes with it. Returns whether there was one.
 pub async fn remove(snapshots: &Snapshots, admin: &Admin, id: i64) -> Result<bool> {
     let mut change = Change::begin(snapshots, admin).await?;
-    let target = sqlx::query_scalar!(
-        "delete from webhooks where id = $1 and workspace_id = $2 returning target",
-        id,
-        admin.caller().snapshot.workspace.id.0
-    );
-    let Some(target) = target.fetch_optional(change.db()).await? else { return Ok(false) };
-    change.commit("webhook.delete", &subject(id), json!({ "target": target })).await.map(|()| true)
+    let found = list(change.db(), admin.caller()).await?.into_iter().find(|webhook| webhook.id == id);
+    let Some(webhook) = found else { return Ok(false) };
+    let event = named::erase(&mut change, &webhook.name).await?;
+    change.commit_if(event).await
 }
 
 /// Sends one message now, which is not tried again.

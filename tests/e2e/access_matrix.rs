@@ -90,6 +90,10 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("GET ~", "", "", SIGNED_IN),
     ("PATCH ~", "", r#"{"display_name": "Acme #"}"#, ADMIN),
     ("GET ~/audit", "", "", ADMIN),
+    ("GET /api/workspace.schema.json", "", "", ANYONE),
+    ("GET ~/configuration", "", "", ADMIN),
+    ("POST ~/configuration/check", "", r#"{"file": "groups.new = []"}"#, ADMIN),
+    ("POST ~/configuration/apply?dry_run=true", "", r#"{"file": "groups.new = []"}"#, ADMIN),
     ("GET ~/members", "", "", NO_GUEST),
     ("POST ~/members", "", r#"{"email": "new-#@example.com"}"#, ADMIN_CREATES),
     ("GET ~/members/{email}", "me", "", SIGNED_IN),
@@ -407,7 +411,7 @@ fn an_auditor_reads_what_an_admin_reads_and_changes_nothing() {
         // Those two are for programs that act as an admin.
         let is_read = route.starts_with("GET") && !route.contains("/scim/v2/") && !route.contains("managed-settings");
         let is_open_to_guests = statuses.split(' ').nth(3).unwrap().starts_with('2');
-        let is_fetch = route.ends_with("git-upload-pack");
+        let is_fetch = route.ends_with("git-upload-pack") || route.ends_with("/check");
         if (answer.status < 300) != (is_read || is_open_to_guests || is_fetch) {
             wrong.push(format!("{route} ({subject}): {} {}", answer.status, answer.text()));
         }

@@ -1,6 +1,7 @@
 //! Tests of the real program: each starts `plugyard serve` with its own Postgres, and uses real clients and git.
 //! `scripts/test` installs what they need.
 
+mod declared;
 mod evidence;
 mod incident;
 mod inventory;

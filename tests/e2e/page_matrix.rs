@@ -162,6 +162,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET /admin/access", "", ADMIN),
     ("POST /admin/access", "is=open group:crew", ADMIN),
     ("GET /admin/settings", "", ADMIN),
+    ("GET /admin/settings.toml", "", ADMIN),
     ("POST /admin/settings", "display_name=Acme&public_sharing=true", ADMIN),
     ("GET /trust/{name}", "", MANAGES),
     ("POST /trust/{name}", "issuer=PEER&claims=sub=job", CHANGES),
@@ -191,7 +192,8 @@ const HIDDEN: &str = "skunkworks";
 /// The path of each page that a signed-in admin can open.
 pub fn pages_of(plugin: &str, version: &str, email: &str, group: &str) -> Vec<String> {
     let no_page =
-        Regex::new(r"^/$|/sign-in|/sso|/join|/publish/|/suggestions|/archive|/sbom|/attestation|/raw/|\.csv").unwrap();
+        Regex::new(r"^/$|/sign-in|/sso|/join|/publish/|/suggestions|/archive|/sbom|/attestation|/raw/|\.csv|\.toml")
+            .unwrap();
     let pages =
         MATRIX.iter().filter_map(|(route, ..)| route.strip_prefix("GET ")).filter(|path| !no_page.is_match(path));
     pages.map(|path| fill(path, plugin, version, email, group)).collect()

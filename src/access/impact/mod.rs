@@ -144,7 +144,7 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
     let all: Vec<(&Plugin, &Plugin)> =
         before.plugins.iter().filter_map(|(name, old)| Some((&**old, &**after.plugins.get(name)?))).collect();
     let changed: Vec<_> = all.iter().copied().filter(|(old, new)| is_sweeping || !std::ptr::eq(*old, *new)).collect();
-    let members = before.members.values().map(|old| (Some(&**old), after.members.get(&old.id).map(|new| &**new)));
+    let members = after.members.values().map(|new| (before.members.get(&new.id).map(|old| &**old), Some(&**new)));
 
     let mut moves = BTreeMap::new();
     let mut moved = 0;
@@ -154,13 +154,14 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
         };
         let mut has_moved = false;
         for &(old, new) in if old_self == new_self { &changed } else { &all } {
-            let (from, to) = numbers(gets(before, old_self, old), gets(after, new_self, new));
+            let was_there = old_self.is_some() || new_self.is_none();
+            let (from, to) = numbers(gets(before, old_self, old).filter(|_| was_there), gets(after, new_self, new));
             if from == to {
                 continue;
             }
             let fresh = Move { plugin: old.name.clone(), from, to, members: 0, names: Vec::new(), public: false };
             let step = moves.entry((&old.name, fresh.from.clone(), fresh.to.clone())).or_insert(fresh);
-            let Some(member) = old_self else {
+            let Some(member) = old_self.or(new_self) else {
                 step.public = true;
                 continue;
             };

@@ -25,8 +25,6 @@ use crate::{
     },
 };
 
-/// In whose name jobs publish. It has no rights of its own, and deactivating it stops them all.
-const PUBLISHER: &str = "trusted-publishing";
 /// A name can pass to a stranger when a repository is deleted. So its id is noted at a job's first run, and must then match.
 const NAMES_AND_IDS: [(&str, &str); 2] = [("repository", "repository_id"), ("project_path", "project_id")];
 
@@ -117,7 +115,11 @@ pub async fn exchange(registry: &Registry, workspace: &str, request: Exchange) -
                 Code::InvalidRequest.because(format!("Name the account: {} all trust this job.", several.join(", ")))
             );
         }
-        _ => (members::system_account(&mut change, PUBLISHER).await?, Some(holders), TimeDelta::minutes(15)),
+        _ => (
+            members::system_account(&mut change, members::TRUSTED_PUBLISHER).await?,
+            Some(holders),
+            TimeDelta::minutes(15),
+        ),
     };
     if !owner.is_active() {
         return Err(Code::MemberDeactivated.because(format!("The service account {} is deactivated.", owner.email)));

@@ -11,11 +11,11 @@ use serde_json::json;
 use sqlx::{PgPool, types::Json};
 use utoipa::ToSchema;
 
-pub use self::presets::{NewJob, Provider};
+pub use self::presets::{NewJob, Provider, is_usual_issuer};
 use crate::{
     access::{
-        Caller, Change, Registry, Snapshots,
-        model::{MemberId, PluginId},
+        Caller, Change, Event, Registry, Snapshots,
+        model::{MemberId, PluginId, WorkspaceId},
     },
     platform::error::{Code, Result},
 };
@@ -67,7 +67,7 @@ impl Truster {
                 is_required: plugin.requires_trust,
             });
         };
-        caller.as_admin()?;
+        caller.may_audit("do this")?;
         let account = caller.named_member(name)?;
         if !account.is_service_account() {
             return Err(Code::InvalidRequest.because(format!("{name} is a person. Name a service account.")));
@@ -78,16 +78,32 @@ impl Truster {
 }
 
 pub fn may_change(caller: &Caller, written: &str) -> Result<()> {
-    Truster::of(caller, written)?.plugin.map_or(Ok(()), |_| caller.as_owner(written).map(drop))
+    Truster::of(caller, written)?
+        .plugin
+        .map_or_else(|| caller.as_admin().map(drop), |_| caller.as_owner(written).map(drop))
 }
 
-async fn begin<'a>(snapshots: &'a Snapshots, caller: &Caller, written: &str) -> Result<(Change<'a>, Truster)> {
-    let change = match Truster::of(caller, written)?.plugin {
-        Some(_) => Change::begin_as(snapshots, caller, |caller| caller.as_owner(written)).await?.0,
-        None => Change::begin(snapshots, &caller.as_admin()?).await?,
-    };
-    let truster = Truster::of(&change.caller, written)?;
-    Ok((change, truster))
+async fn begin<'a>(snapshots: &'a Snapshots, caller: &Caller, written: &str) -> Result<Change<'a>> {
+    match Truster::of(caller, written)?.plugin {
+        Some(_) => Ok(Change::begin_as(snapshots, caller, |caller| caller.as_owner(written)).await?.0),
+        None => Change::begin(snapshots, &caller.as_admin()?).await,
+    }
+}
+
+/// Each with its truster, as that is written. A deactivated account's are left out.
+pub async fn all(db: &mut sqlx::PgConnection, workspace: WorkspaceId) -> Result<Vec<(String, TrustedJob)>> {
+    let rows = sqlx::query!(
+        r#"select j.id, coalesce(p.name, 'member:' || m.email) as "holder!", issuer,
+               claims as "claims: Json<BTreeMap<String, String>>"
+           from trusted_jobs j
+           left join plugins p on p.id = plugin_id
+           left join members m on m.id = member_id
+           where j.workspace_id = $1 and m.deactivated_revision is null
+           order by j.id"#,
+        workspace.0
+    );
+    let jobs = rows.fetch_all(db).await?.into_iter();
+    Ok(jobs.map(|row| (row.holder, TrustedJob { id: row.id, issuer: row.issuer, claims: row.claims.0 })).collect())
 }
 
 pub async fn show(registry: &Registry, caller: &Caller, written: &str) -> Result<Trust> {
@@ -120,7 +136,20 @@ pub async fn add(registry: &Registry, caller: &Caller, written: &str, new: NewJo
     if is_typed {
         registry.issuers.get(&issuer).await?;
     }
-    let (mut change, truster) = begin(&registry.snapshots, caller, written).await?;
+    let mut change = begin(&registry.snapshots, caller, written).await?;
+    let (job, event) = write(&mut change, written, issuer, claims).await?;
+    change.commit_all(vec![event]).await?;
+    Ok(job)
+}
+
+pub async fn write(
+    change: &mut Change<'_>,
+    written: &str,
+    issuer: String,
+    claims: BTreeMap<String, String>,
+) -> Result<(TrustedJob, Event)> {
+    let caller = change.caller.clone();
+    let truster = Truster::of(&caller, written)?;
     let id = sqlx::query_scalar!(
         "insert into trusted_jobs (workspace_id, plugin_id, member_id, issuer, claims)
          select $1, $2, $3, $4, $5
@@ -135,13 +164,20 @@ pub async fn add(registry: &Registry, caller: &Caller, written: &str, new: NewJo
     );
     let full = || Code::InvalidRequest.because(format!("It trusts {MOST_PER_HOLDER} jobs already. Remove one."));
     let job = TrustedJob { id: id.fetch_optional(change.db()).await?.ok_or_else(full)?, issuer, claims };
-    change.commit("trust.add", &truster.subject, json!(job)).await?;
-    Ok(job)
+    let event = Event::new("trust.add", &truster.subject, json!(job));
+    Ok((job, event))
 }
 
 /// The tokens that any job has got for the truster end too. Returns whether there was such a job.
 pub async fn remove(snapshots: &Snapshots, caller: &Caller, written: &str, id: i64) -> Result<bool> {
-    let (mut change, truster) = begin(snapshots, caller, written).await?;
+    let mut change = begin(snapshots, caller, written).await?;
+    let event = erase(&mut change, written, id).await?;
+    change.commit_if(event).await
+}
+
+pub async fn erase(change: &mut Change<'_>, written: &str, id: i64) -> Result<Option<Event>> {
+    let caller = change.caller.clone();
+    let truster = Truster::of(&caller, written)?;
     let removed = sqlx::query!(
         "delete from trusted_jobs
          where id = $1 and (plugin_id = $2 or member_id = $3)
@@ -150,7 +186,7 @@ pub async fn remove(snapshots: &Snapshots, caller: &Caller, written: &str, id: i
         truster.plugin,
         truster.account
     );
-    let Some(job) = removed.fetch_optional(change.db()).await? else { return Ok(false) };
+    let Some(job) = removed.fetch_optional(change.db()).await? else { return Ok(None) };
     sqlx::query!(
         "update tokens t
          set revoked_at = now(), revoked_revision = $2
@@ -168,10 +204,11 @@ pub async fn remove(snapshots: &Snapshots, caller: &Caller, written: &str, id: i
     )
     .execute(change.db())
     .await?;
-    change
-        .commit("trust.remove", &truster.subject, json!({ "id": id, "issuer": job.issuer, "claims": job.claims }))
-        .await?;
-    Ok(true)
+    Ok(Some(Event::new(
+        "trust.remove",
+        &truster.subject,
+        json!({ "id": id, "issuer": job.issuer, "claims": job.claims }),
+    )))
 }
 
 pub async fn require(
@@ -180,15 +217,21 @@ pub async fn require(
     written: &str,
     update: TrustUpdate,
 ) -> Result<TrustUpdate> {
-    let (mut change, truster) = begin(snapshots, caller, written).await?;
+    let mut change = begin(snapshots, caller, written).await?;
+    let event = write_requirement(&mut change, written, update.required).await?;
+    change.commit_if(event).await.map(|_| update)
+}
+
+pub async fn write_requirement(change: &mut Change<'_>, written: &str, is_required: bool) -> Result<Option<Event>> {
+    let truster = Truster::of(&change.caller, written)?;
     if truster.plugin.is_none() {
         return Err(Code::InvalidRequest.because("Only a plugin can require trusted publishing."));
     }
-    if truster.is_required != update.required {
-        sqlx::query!("update plugins set requires_trust = $2 where id = $1", truster.plugin, update.required)
-            .execute(change.db())
-            .await?;
-        change.commit(if update.required { "trust.require" } else { "trust.waive" }, written, json!({})).await?;
+    if truster.is_required == is_required {
+        return Ok(None);
     }
-    Ok(update)
+    sqlx::query!("update plugins set requires_trust = $2 where id = $1", truster.plugin, is_required)
+        .execute(change.db())
+        .await?;
+    Ok(Some(Event::new(if is_required { "trust.require" } else { "trust.waive" }, written, json!({}))))
 }

@@ -40,7 +40,7 @@ pub struct NewJob {
 
 impl NewJob {
     /// The issuer and the claims.
-    pub(super) fn terms(self) -> Result<(String, BTreeMap<String, String>)> {
+    pub fn terms(&self) -> Result<(String, BTreeMap<String, String>)> {
         let usual = self.provider.map(|provider| if provider == Provider::Github { GITHUB } else { GITLAB });
         let issuer = input::label("issuer", self.issuer.as_deref().or(usual).unwrap_or(""), 500)?;
         let mut claims = BTreeMap::new();
@@ -102,11 +102,15 @@ impl NewJob {
     }
 }
 
+pub fn is_usual_issuer(issuer: &str) -> bool {
+    [GITHUB, GITLAB].contains(&issuer)
+}
+
 /// Anyone can have a job at the shared issuers, and give it any branch, workflow or audience.
 fn names_an_owner(issuer: &str, name: &str, value: &str) -> bool {
     let is_exact = !value.ends_with('*');
     match name {
-        _ if ![GITHUB, GITLAB].contains(&issuer) => !matches!(name, "iss" | "aud") && value != "*",
+        _ if !is_usual_issuer(issuer) => !matches!(name, "iss" | "aud") && value != "*",
         "sub" | "repository" | "project_path" => value.contains('/'),
         "repository_id"
         | "repository_owner"

@@ -1,11 +1,15 @@
 //! The workspace's settings.
 
 use askama::Template;
-use axum::response::Response;
+use axum::{
+    http::header,
+    response::{IntoResponse, Response},
+};
 
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
     catalog::quota::{self, StorageUsage},
+    declared,
     evidence::keys::{self, SigningKey},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
     platform::error::Result,
@@ -64,4 +68,11 @@ pub async fn save(form: Form) -> Result<Response> {
     let updated = workspaces::update(form.context.registry(), &caller.as_admin()?, update).await;
     let question = Question::destructive("Change the settings?", "Save").because(warnings.join(" "));
     form.ask(&caller, question, "/admin/settings", updated.map(|_| "The settings are saved.".into())).await
+}
+
+pub async fn dump(context: PageContext) -> Result<Response> {
+    let file = declared::text::dump(context.registry(), &context.caller, false).await?;
+    let disposition = format!("attachment; filename=\"{}.toml\"", context.workspace());
+    Ok(([(header::CONTENT_TYPE, "application/toml"), (header::CONTENT_DISPOSITION, &disposition)], file)
+        .into_response())
 }
