@@ -25,6 +25,7 @@ pub mod package;
 pub mod platform;
 pub mod policy;
 pub mod reports;
+pub mod requests;
 pub mod scim;
 pub mod search;
 pub mod server;

@@ -25,7 +25,7 @@ use crate::{
 pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Workspace>> {
     let row = sqlx::query!(
         r#"select id, name, display_name, public_sharing, force_remove, review as "review: ReviewPolicy",
-               skill_budget_basis as "basis: BudgetBasis", skill_budget_size, counting_since, revision
+               skill_budget_basis as "basis: BudgetBasis", skill_budget_size, counting_since, member_publishing, revision
            from workspaces
            where name = $1"#,
         name
@@ -38,6 +38,7 @@ pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Works
         display_name: row.display_name,
         public_sharing: row.public_sharing,
         force_remove: row.force_remove,
+        member_publishing: row.member_publishing,
         review: row.review,
         skill_budget: SkillBudget { basis: row.basis, size: row.skill_budget_size as u32 },
         counting_since: row.counting_since,

@@ -59,6 +59,8 @@ pub struct Workspace {
     pub display_name: String,
     pub public_sharing: bool,
     pub force_remove: bool,
+    /// Whether a plain member may create plugins.
+    pub member_publishing: bool,
     pub review: ReviewPolicy,
     pub skill_budget: SkillBudget,
     /// Since when the use of skills is counted, if it is.
@@ -157,8 +159,13 @@ pub struct Token {
 
 impl Token {
     pub fn covers(&self, plugin: &str) -> bool {
-        self.plugins.as_ref().is_none_or(|names| names.iter().any(|name| name == plugin))
+        self.plugins.as_ref().is_none_or(|names| names.iter().any(|name| name_covers(name, plugin)))
     }
+}
+
+/// Only a trusted job's token has a name that ends in `*`.
+pub fn name_covers(name: &str, plugin: &str) -> bool {
+    name.strip_suffix('*').map_or(name == plugin, |start| plugin.starts_with(start))
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -28,6 +28,7 @@ mod sealed {
 
 impl<T: sealed::Sealed> Proof for T {}
 impl sealed::Sealed for Admin {}
+impl sealed::Sealed for Asker {}
 impl sealed::Sealed for Maintainer {}
 impl sealed::Sealed for Publisher {}
 impl sealed::Sealed for Rebuilder {}
@@ -56,6 +57,11 @@ pub struct Rebuilder {
     plugin: Option<PluginName>,
 }
 
+/// May ask for something.
+pub struct Asker {
+    member: Arc<Member>,
+}
+
 /// May approve and reject what waits.
 pub struct Reviewer(());
 
@@ -68,6 +74,12 @@ pub struct TokenManager {
 impl Admin {
     pub fn caller(&self) -> &Caller {
         &self.caller
+    }
+}
+
+impl Asker {
+    pub fn member(&self) -> &Member {
+        &self.member
     }
 }
 
@@ -229,8 +241,23 @@ impl Caller {
         Ok(())
     }
 
-    fn is_trusted_job(&self) -> bool {
+    /// A trusted job's token names those that it may.
+    fn may_create_plugins(&self) -> bool {
+        let least = if self.snapshot.workspace.member_publishing { Role::Member } else { Role::Publisher };
+        self.has_role(least) || self.is_trusted_job()
+    }
+
+    pub fn is_trusted_job(&self) -> bool {
         self.limited_token().is_some_and(|token| token.is_exchanged)
+    }
+
+    /// It takes no scope, since a request gives nobody anything.
+    pub fn as_asker(&self) -> Result<Asker> {
+        self.needs_no_limit()?;
+        let member = self.member().filter(|_| self.has_role(Role::Member));
+        let member =
+            member.ok_or_else(|| Code::Forbidden.because("A guest makes no requests. Ask whoever invited you."))?;
+        Ok(Asker { member: member.clone() })
     }
 
     pub fn as_reviewer(&self) -> Result<Reviewer> {
@@ -258,9 +285,7 @@ impl Caller {
                 || Code::MemberDeactivated.because(format!("The service account {MIRROR_ACCOUNT} is deactivated."));
             return account.ok_or_else(is_off);
         }
-        let member = self.member().filter(|member| {
-            member.role >= Role::Publisher || self.is_trusted_job() || self.resolver().maintains_any()
-        });
+        let member = self.member().filter(|_| self.may_create_plugins() || self.resolver().maintains_any());
         let member = member.ok_or_else(|| Code::Forbidden.because(NOT_A_PUBLISHER))?;
         self.needs_scope(Scope::Publish)?;
         Ok(member)
@@ -277,7 +302,7 @@ impl Caller {
         let plugin = self.snapshot.plugins.get(name);
         if !plugin.is_some_and(|plugin| self.resolver().manages(plugin)) {
             // Only those who could have taken the name learn that it is taken.
-            if !self.has_role(Role::Publisher) {
+            if !self.may_create_plugins() {
                 return Err(Code::Forbidden.because(NOT_A_PUBLISHER));
             }
             if plugin.is_some() {
@@ -339,5 +364,4 @@ impl Principal {
     }
 }
 
-const NOT_A_PUBLISHER: &str =
-    "You can publish only to plugins that you maintain. Ask an admin for the publisher role, which may create plugins.";
+const NOT_A_PUBLISHER: &str = "You can publish only to plugins that you maintain. Ask an admin for the publisher role, or to let any member publish.";

@@ -27,6 +27,8 @@ pub enum Topic {
     Rule,
     /// A mirror fails, or works again
     Mirror,
+    /// A member asks for something, or is answered
+    Request,
     /// Every entry of the audit log
     Audit,
 }
@@ -57,6 +59,7 @@ impl Topic {
             "group.delete" if details["was_granted"][0].is_string() => Self::Grant,
             "mirror.fail" | "mirror.recover" => Self::Mirror,
             _ if action.starts_with("rule.") => Self::Rule,
+            _ if action.starts_with("request.") => Self::Request,
             _ => Self::Audit,
         }
     }

@@ -23,7 +23,7 @@ use crate::{
         connect,
         groups::{self, GroupUpdate, GroupView},
         members::{self, MemberUpdate, MemberView, NewMember},
-        tokens::{self, CreatedToken, NewToken, TokenView},
+        tokens::{self, CreatedToken, NewToken, OwnedToken, TokenView},
     },
     platform::{
         error::Result,
@@ -37,6 +37,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(show_member, update_member, deactivate_member))
         .routes(routes!(list_tokens, create_token))
         .routes(routes!(revoke_token))
+        .routes(routes!(list_all_tokens))
         .routes(routes!(redeem_code))
         .routes(routes!(list_groups))
         .routes(routes!(show_group, create_group, rename_group, delete_group))
@@ -98,6 +99,12 @@ async fn list_tokens(
     Path((_, email)): Path<(String, String)>,
 ) -> Result<Json<Page<TokenView>>> {
     tokens::list(&app.registry.snapshots, &caller, &email).await.map(Page::whole).map(Json)
+}
+
+/// Everyone's tokens that work, those that end first before the others
+#[utoipa::path(get, path = "/tokens", tag = "tokens", responses((status = OK, body = Page<OwnedToken>)))]
+async fn list_all_tokens(State(app): State<App>, caller: Caller) -> Result<Json<Page<OwnedToken>>> {
+    tokens::all(&app.registry.snapshots, &caller).await.map(Page::whole).map(Json)
 }
 
 /// Make a token

@@ -12,9 +12,10 @@ mod integrations;
 mod machines;
 mod mirrors;
 pub mod openapi;
-mod plugins;
+pub mod plugins;
 mod policy;
 pub mod preview;
+mod requests;
 mod review;
 mod rollout;
 mod sharing;
@@ -65,6 +66,7 @@ fn described_routes() -> OpenApiRouter<App> {
         policy::routes(),
         mirrors::routes(),
         evidence::routes(),
+        requests::routes(),
         declared::routes(),
         sharing::routes(),
         collections::routes(),

@@ -7,8 +7,8 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::preview::{Answer, Changed, Preview, PreviewCaller, answer};
@@ -33,12 +33,17 @@ use crate::{
         paging::{Page, Paging},
     },
     search::plugins::CatalogQuery,
+    sharing::{
+        listings::{self, ListedPlugin, PluginSettings, PluginUpdate},
+        maintainers::{self, Unmaintained},
+    },
 };
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_plugins, publish_version))
-        .routes(routes!(show_plugin, delete_plugin))
+        .routes(routes!(show_plugin, update_plugin, delete_plugin))
+        .routes(routes!(list_unmaintained))
         .routes(routes!(show_version, delete_version))
         .routes(routes!(show_storage))
         .routes(routes!(show_diff))
@@ -74,16 +79,28 @@ async fn publish_version(
     Ok((status, Json(publication)))
 }
 
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CatalogPage {
+    pub items: Vec<PluginSummary>,
+    /// The `cursor` of the next page, if there is one.
+    pub next: Option<String>,
+    /// On the first page: the listed plugins that the caller does not get, and can ask for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listed: Vec<ListedPlugin>,
+}
+
 /// List or search the plugins that the caller may see
 #[utoipa::path(get, path = "/plugins", tag = "plugins", params(CatalogQuery, Paging),
-    responses((status = OK, body = Page<PluginSummary>)))]
+    responses((status = OK, body = CatalogPage)))]
 async fn list_plugins(
     State(app): State<App>,
     caller: Caller,
     Query(search): Query<CatalogQuery>,
     Query(paging): Query<Paging>,
-) -> Result<Json<Page<PluginSummary>>> {
-    app.search.plugin_page(&caller, &search, &paging).await.map(Json)
+) -> Result<Json<CatalogPage>> {
+    let Page { items, next } = app.search.plugin_page(&caller, &search, &paging).await?;
+    let listed = if paging.cursor.is_none() { app.search.listed(&caller, &search).await? } else { Vec::new() };
+    Ok(Json(CatalogPage { items, next, listed }))
 }
 
 /// A plugin, with its versions and channels
@@ -93,7 +110,31 @@ async fn show_plugin(
     caller: Caller,
     Path((_, name)): Path<(String, String)>,
 ) -> Result<Json<PluginView>> {
+    if caller.plugin(&name).is_err() {
+        let ListedPlugin { name, .. } = listings::named(&app.registry.db, &caller, &name).await?;
+        return Err(Code::NotFound.because(format!(
+            "{name} is not shared with you. It is listed, so you can ask for it: plugyard ask {name} --reason WHY"
+        )));
+    }
     browse::plugin(&app.registry.db, &caller, &name).await.map(Json)
+}
+
+/// List a plugin, or say where its faults are reported
+#[utoipa::path(patch, path = "/plugins/{name}", tag = "plugins", request_body = PluginUpdate,
+    responses((status = OK, body = PluginSettings)))]
+async fn update_plugin(
+    State(app): State<App>,
+    caller: Caller,
+    Path((_, name)): Path<(String, String)>,
+    JsonBody(update): JsonBody<PluginUpdate>,
+) -> Result<Json<PluginSettings>> {
+    listings::update(&app.registry.snapshots, &caller, &name, update).await.map(Json)
+}
+
+/// The plugins that no active member maintains
+#[utoipa::path(get, path = "/unmaintained", tag = "plugins", responses((status = OK, body = Page<Unmaintained>)))]
+async fn list_unmaintained(State(app): State<App>, caller: Caller) -> Result<Json<Page<Unmaintained>>> {
+    maintainers::unmaintained(&app.registry.db, &caller).await.map(Page::whole).map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -10,7 +10,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::ApiClient;
+use super::{ApiClient, is_refusal};
+use crate::platform::error::Code;
 use crate::{
     clients::{address::Address, connect_script},
     platform::environment::{config_folder, variable, write_private},
@@ -61,6 +62,31 @@ impl Login {
         Self::read(&file_of(address).ok()?).filter(|login| login.address == *address)
     }
 
+    /// The saved token that changes things, if there is one that still works, and else this one.
+    pub fn widest(self) -> Result<Self> {
+        let Some(wider) = self.wider().filter(|_| self.is_saved) else { return Ok(self) };
+        match wider.client()?.call::<serde_json::Value>(reqwest::Method::GET, &[]) {
+            Err(error) if is_refusal(&error, Code::TokenExpired) || is_refusal(&error, Code::TokenRevoked) => {
+                self.forget_wider()?;
+                Ok(self)
+            }
+            _ => Ok(wider),
+        }
+    }
+
+    /// The token of a wider scope that is saved beside this login's. Neither git nor `sync` is ever given it.
+    pub fn wider(&self) -> Option<Self> {
+        Self::parse(&wider_file_of(&self.address).ok()?).filter(|wider| wider.address == self.address)
+    }
+
+    pub fn save_as_wider(&self) -> Result<()> {
+        write_private(&wider_file_of(&self.address)?, &self.text())
+    }
+
+    pub fn forget_wider(&self) -> Result<()> {
+        Ok(fs::remove_file(wider_file_of(&self.address)?)?)
+    }
+
     pub fn client(&self) -> Result<ApiClient> {
         ApiClient::new(&self.address, Some(&self.token))
     }
@@ -71,8 +97,12 @@ impl Login {
     }
 
     pub fn save(&self) -> Result<()> {
+        write_private(&file_of(&self.address)?, &self.text())
+    }
+
+    fn text(&self) -> String {
         let id = self.token_id.map(|id| format!("token_id={id}\n")).unwrap_or_default();
-        write_private(&file_of(&self.address)?, &format!("{}workspace={}\n{id}", self.for_git(), self.address))
+        format!("{}workspace={}\n{id}", self.for_git(), self.address)
     }
 
     pub fn forget(&self) -> Result<()> {
@@ -80,12 +110,16 @@ impl Login {
     }
 
     fn read(path: &Path) -> Option<Self> {
+        Self::parse(path).filter(|login| file_of(&login.address).is_ok_and(|own| own == path))
+    }
+
+    fn parse(path: &Path) -> Option<Self> {
         let text = fs::read_to_string(path).ok()?;
         let field = |name| text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| *key == name);
         let address = field("workspace")?.1.parse().ok()?;
         let token = field("password")?.1.into();
         let token_id = field("token_id").and_then(|(_, id)| id.parse().ok());
-        (file_of(&address).ok()? == path).then_some(Self { address, token, token_id, is_saved: true })
+        Some(Self { address, token, token_id, is_saved: true })
     }
 }
 
@@ -95,6 +129,10 @@ pub fn named_address() -> Result<Option<Address>> {
 
 pub fn file_of(address: &Address) -> Result<PathBuf> {
     Ok(config_folder()?.join(connect_script::file_name(&address.to_string())))
+}
+
+fn wider_file_of(address: &Address) -> Result<PathBuf> {
+    Ok(file_of(address)?.with_added_extension("wider"))
 }
 
 /// The private CA that the Connect page's paste left for this workspace.

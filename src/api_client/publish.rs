@@ -9,8 +9,9 @@ use reqwest::{Method, blocking::Body};
 use super::ApiClient;
 use crate::{
     api::preview::Changed,
-    catalog::publish::{Publication, PublishOptions},
+    catalog::publish::{Publication, PublishOptions, bump::Bump},
     http::problem::Problem,
+    package::refusal::Reason,
     sharing::grants::{GrantTerms, GrantView},
 };
 
@@ -34,6 +35,23 @@ pub fn upload(
     client.send(
         client.request(Method::POST, &["plugins"]).query(options).body(Body::sized(progress.wrap_read(archive), size)),
     )
+}
+
+/// A skill that was never meant to be published has no version, and gets the next one.
+pub fn upload_own(
+    client: &ApiClient,
+    archive: &File,
+    options: PublishOptions,
+    progress: &ProgressBar,
+) -> Result<Publication> {
+    let lacks_version = |problem: &Problem| problem.code == Reason::MissingVersion.code();
+    match upload(client, archive, &options, progress) {
+        Err(error) if error.downcast_ref().is_some_and(lacks_version) => {
+            progress.reset();
+            upload(client, archive, &PublishOptions { bump: Some(Bump::Patch), ..options }, progress)
+        }
+        uploaded => uploaded,
+    }
 }
 
 /// Finds a mistyped group or member before anything is published.

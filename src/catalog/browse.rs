@@ -69,6 +69,12 @@ pub struct PluginView {
     pub withdrawn: bool,
     /// Null for a guest.
     pub maintainers: Option<Vec<String>>,
+    /// Whether members who do not get it can ask for it.
+    #[serde(default)]
+    pub listed: bool,
+    /// Where its maintainers want faults reported.
+    #[serde(default)]
+    pub issues_url: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -104,6 +110,9 @@ pub struct VersionView {
     /// The rules that match it. Empty for those who only get the plugin.
     #[serde(default)]
     pub rules: Vec<RuleMatch>,
+    /// What is new in it, from its publisher or its changelog.
+    #[serde(default)]
+    pub notes: Option<String>,
     /// The mirror that took it.
     #[serde(default)]
     pub mirror: Option<String>,
@@ -182,7 +191,11 @@ pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginVi
     let because =
         |choice: Choice| choice.grant.map_or("maintainer".into(), |grant| snapshot.audience_name(grant.audience));
     let maintainers = || plugin.maintainers.iter().map(|&who| snapshot.audience_name(who)).collect();
+    let settings =
+        sqlx::query!("select is_listed, issues_url from plugins where id = $1", plugin.id.0).fetch_one(db).await?;
     Ok(PluginView {
+        listed: settings.is_listed,
+        issues_url: settings.issues_url,
         summary: summaries(db, caller, &[(plugin, listed_version)]).await?.remove(0),
         because: resolver.choice(plugin).map(because),
         versions: versions.collect(),
@@ -203,7 +216,8 @@ pub async fn version(
     let version = caller.version(plugin, number)?;
     let row = sqlx::query!(
         r#"select archive_sha256, archive_size, origin, origin_commit,
-               published_at, email, reason, decided_at, held_because, mirror, provenance as "provenance: Json<Provenance>"
+               published_at, email, reason, decided_at, held_because, mirror, notes,
+               provenance as "provenance: Json<Provenance>"
            from versions v
            join members m on m.id = published_by
            where v.id = $1"#,
@@ -232,6 +246,7 @@ pub async fn version(
         held_because: row.held_because,
         rules,
         mirror: row.mirror,
+        notes: row.notes.filter(|_| !version.is_locked_away()),
         sha256: row.archive_sha256,
         archive_size: row.archive_size as u64,
         git_url: registry.public_url.version_repository(&caller.snapshot.workspace.name, name, &version.build.number),

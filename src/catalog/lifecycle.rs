@@ -66,7 +66,7 @@ impl Decision {
         input::label("reason", reason, LONGEST_REASON)
     }
 
-    pub(super) fn optional_reason(&self) -> Result<Option<&str>> {
+    pub fn optional_reason(&self) -> Result<Option<&str>> {
         self.reason.as_ref().filter(|reason| !reason.trim().is_empty()).map(|_| self.reason()).transpose()
     }
 }

@@ -1,14 +1,16 @@
 //! `plugyard check`: the server's inspection, offline.
 
+use std::io::Seek;
 use std::{
     fs::File,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use super::monorepo;
 use super::{
     output::{Output, to_stderr},
     report,
@@ -25,11 +27,12 @@ use crate::{
     server::DEFAULT_WORKSPACE,
     translator::{self, report::Report},
 };
+use crate::{catalog::publish::bump::FIRST_VERSION, package::refusal::Reason, translator::Package};
 
 /// The plugin, and what a publisher may say beside it.
 #[derive(clap::Args)]
 pub struct Subject {
-    /// The plugin's folder, or a .tar.gz, .tar or .zip of it
+    /// The plugin's folder, a .tar.gz, .tar or .zip of it, or a folder with several plugins
     #[arg(default_value = ".")]
     pub path: PathBuf,
     /// Instead of the manifest's name
@@ -67,24 +70,17 @@ struct Checked {
 
 impl Check {
     pub fn run(self, output: Output) -> Result<ExitCode> {
+        if monorepo::is_at(&self.subject)? {
+            ensure!(self.against.is_none(), "--against compares one plugin; name its folder");
+            return monorepo::check(&self.subject, &self.limits, |report| tally(report, self.deny.is_some()), output);
+        }
         let report = self.inspect(&self.subject.path, self.subject.allow_credentials)?;
         let earlier = self.against.as_ref().map(|path| self.inspect(path, true).context("the plugin of --against"));
         let power_changes = earlier.transpose()?.map(|earlier| PowersSince {
             changes: powers::difference(&earlier.powers, &report.powers),
             since: earlier.version,
         });
-        // A credential that blocks publishing is still here only if it was allowed.
-        let tally = |severity| {
-            report
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == severity && !finding.blocks_publishing())
-                .count()
-        };
-        let errors = tally(Severity::Error);
-        let warnings = tally(Severity::Warning);
-        let passed = errors == 0 && (warnings == 0 || self.deny.is_none());
-
+        let Tally { errors, warnings, passed } = tally(&report, self.deny.is_some());
         output.show(&Checked { report, power_changes, passed }, |text, checked| {
             report::findings(text, &prefix_of(&self.subject.path), &checked.report.findings);
             report::full(text, &checked.report);
@@ -97,18 +93,50 @@ impl Check {
     }
 
     fn inspect(&self, path: &Path, allow_credentials: bool) -> Result<Report> {
-        let archive = archive_of(path)?;
-        let name = self.subject.name.clone();
-        let version = self.subject.version.clone();
-        let options = Options { name, version, allow_credentials, marketplace: DEFAULT_WORKSPACE.into() };
-        let size = archive.metadata()?.len();
-        let spool = Spool::new(tempfile::tempfile()?);
-        let within_limit = self.limits.check_archive(size).map_err(Failure::from);
-        match within_limit.and_then(|()| translator::inspect(archive, spool, &options, &self.limits)) {
-            Ok(package) => Ok(package.report),
-            Err(Failure::Refused(refusal)) => Err(Problem::from(Error::from(refusal)).into()),
-            Err(Failure::Io(error)) => Err(error).with_context(|| format!("cannot inspect {}", path.display())),
+        let options = Options { allow_credentials, ..self.subject.options() };
+        Ok(inspect(&archive_of(path)?, options, &self.limits)?.report)
+    }
+}
+
+impl Subject {
+    pub fn options(&self) -> Options {
+        Options {
+            name: self.name.clone(),
+            version: self.version.clone(),
+            allow_credentials: self.allow_credentials,
+            marketplace: DEFAULT_WORKSPACE.into(),
         }
+    }
+}
+
+pub struct Tally {
+    pub errors: usize,
+    pub warnings: usize,
+    pub passed: bool,
+}
+
+fn tally(report: &Report, denies_warnings: bool) -> Tally {
+    // A credential that blocks publishing is still here only if it was allowed.
+    let count = |severity| {
+        report.findings.iter().filter(|finding| finding.severity == severity && !finding.blocks_publishing()).count()
+    };
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
+    Tally { errors, warnings, passed: errors == 0 && (warnings == 0 || !denies_warnings) }
+}
+
+/// As the server would. A plugin that has no version gets the one that `publish` would first give it.
+pub fn inspect(mut archive: &File, options: Options, limits: &Limits) -> Result<Package> {
+    archive.rewind()?;
+    let within_limit = limits.check_archive(archive.metadata()?.len()).map_err(Failure::from);
+    let spool = Spool::new(tempfile::tempfile()?);
+    match within_limit.and_then(|()| translator::inspect(archive, spool, &options, limits)) {
+        Ok(package) => Ok(package),
+        Err(Failure::Refused(refusal)) if refusal.reason == Reason::MissingVersion && options.version.is_none() => {
+            inspect(archive, Options { version: Some(FIRST_VERSION.into()), ..options }, limits)
+        }
+        Err(Failure::Refused(refusal)) => Err(Problem::from(Error::from(refusal)).into()),
+        Err(Failure::Io(error)) => Err(error).context("cannot inspect the plugin"),
     }
 }
 

@@ -40,25 +40,36 @@ pub struct Import {
 impl Import {
     pub fn run(self, client: &ApiClient, output: Output) -> Result<ExitCode> {
         let Self { source, sharing, only, allow_credentials, take_over, dry_run } = self;
-        let import =
-            import::Import { source, audiences: sharing.audiences, only, allow_credentials, take_over, dry_run };
-        let style = ProgressStyle::with_template("Importing {bar:30} {pos}/{len} {wide_msg}")?;
-        let progress = ProgressBar::no_length().with_style(style);
-        let imported = import.run(client, |done, total, name| {
-            progress.set_length(total as u64);
-            progress.set_position(done as u64);
-            progress.set_message(inert(name));
-            if progress.is_hidden() && !output.json {
-                to_stderr(format!("[{}/{total}] {name}", done + 1));
-            }
-        });
-        progress.finish_and_clear();
-        let imported = imported?;
-        imported.plugins.iter().for_each(|row| warn(&row.warnings));
-        let has_failed = imported.plugins.iter().any(|row| row.status == Status::Failed);
-        output.show(&imported, table);
-        Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let import = import::Import {
+            source,
+            audiences: sharing.audiences,
+            only,
+            allow_credentials,
+            take_over,
+            dry_run,
+            as_author: None,
+        };
+        run(&import, client, output)
     }
+}
+
+pub fn run(import: &import::Import, client: &ApiClient, output: Output) -> Result<ExitCode> {
+    let style = ProgressStyle::with_template("Importing {bar:30} {pos}/{len} {wide_msg}")?;
+    let progress = ProgressBar::no_length().with_style(style);
+    let imported = import.run(client, |done, total, name| {
+        progress.set_length(total as u64);
+        progress.set_position(done as u64);
+        progress.set_message(inert(name));
+        if progress.is_hidden() && !output.json {
+            to_stderr(format!("[{}/{total}] {name}", done + 1));
+        }
+    });
+    progress.finish_and_clear();
+    let imported = imported?;
+    imported.plugins.iter().for_each(|row| warn(&row.warnings));
+    let has_failed = imported.plugins.iter().any(|row| row.status == Status::Failed);
+    output.show(&imported, table);
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn table(text: &mut Text, Imported { plugins, notices, dry_run }: &Imported) {

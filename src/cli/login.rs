@@ -12,6 +12,7 @@ use serde_json::json;
 use url::Url;
 
 use super::output::{Output, to_stderr, warn};
+use crate::api_client;
 use crate::{
     access::model::Scope,
     clients::address::Address,
@@ -54,7 +55,7 @@ impl Login {
         let address = &self.url;
         which::which("git").ok().context("git is not on the PATH, and both clients need it; install it")?;
         let piped = if self.browser || stdin().is_terminal() { None } else { piped_token()? };
-        let LoggedIn { you, warnings } = match piped {
+        let LoggedIn { you, is_beside_another, warnings } = match piped {
             Some(token) => login::log_in(address, token, None)?,
             None => {
                 let created = login::token_from_browser(address, self.name, self.scope, show_link)?;
@@ -64,7 +65,10 @@ impl Login {
         warn(&warnings);
         output.show(&json!({ "url": address.to_string(), "member": you.email, "scope": you.scope }), |text, _| {
             text.line(format!("Logged in to {address} as {}, with scope {}.", you.email, wire_name(you.scope)));
-            text.line("Install your plugins, and keep them in step, with: plugyard sync --schedule");
+            text.line(match is_beside_another {
+                true => "Commands use this token. The clients and sync keep the one that they have.",
+                false => "Install your plugins, and keep them in step, with: plugyard sync --schedule",
+            });
         });
         Ok(())
     }
@@ -85,6 +89,23 @@ impl Logout {
         });
         Ok(())
     }
+}
+
+/// A machine's own token only installs. At a terminal, the browser is asked for one that publishes.
+pub fn for_publishing(saved: api_client::login::Login, output: Output) -> Result<api_client::login::Login> {
+    let widest = saved.widest()?;
+    if !widest.is_saved || login::who_is(&widest).is_none_or(|you| you.scope > Scope::Install) {
+        return Ok(widest);
+    }
+    let address = &widest.address;
+    ensure!(
+        super::confirm::can_ask(output),
+        "this machine's token only installs; add one that publishes with: plugyard login {address} --scope publish"
+    );
+    to_stderr("This machine's token only installs, so publishing needs a second one.");
+    let created = login::token_from_browser(address, None, Scope::Publish, show_link)?;
+    warn(&login::log_in(address, created.token, Some(created.details.id))?.warnings);
+    api_client::login::Login::saved_for(address).context("the login was not saved")?.widest()
 }
 
 fn show_link(link: &Url, code: &str) {

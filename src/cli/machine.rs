@@ -140,6 +140,14 @@ fn describe_sync(text: &mut Text, outcome: &Outcome) {
             Action::Cleared { version } => format!("{label}: deleted the files of {subject} {version}"),
         });
     }
+    for release in &outcome.notes {
+        text.line(format!("New in {} {}:", release.plugin, release.version));
+        let lines: Vec<&str> = release.notes.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines.iter().take(10).for_each(|line| text.line(format!("  {line}")));
+        if lines.len() > 10 {
+            text.line(format!("  See the rest with: plugyard show {} {}", release.plugin, release.version));
+        }
+    }
     if !outcome.changes.is_empty() {
         text.line("A session that is running keeps what it loaded, until it is restarted.");
     }

@@ -9,17 +9,20 @@ mod diff;
 mod duties;
 mod evidence;
 mod import;
+mod init;
 mod inventory;
 mod login;
 mod machine;
 mod managed_settings;
 mod mirrors;
+mod monorepo;
 mod output;
 mod people;
 mod plugins;
 mod publish;
 mod rebuild;
 mod report;
+mod requests;
 mod review;
 mod rollout;
 mod rules;
@@ -29,6 +32,7 @@ mod sign_on;
 mod skills;
 mod time;
 mod tokens;
+mod trial;
 mod trust;
 mod usage;
 mod webhooks;
@@ -74,6 +78,15 @@ enum Command {
     Ready(serve::Probe),
     #[command(flatten)]
     Machine(machine::Command),
+    /// Write a new plugin, with one skill and its example requests
+    Init(init::Init),
+    /// Start a client with a plugin loaded, without publishing or installing it
+    Try(trial::Try),
+    /// Ask for a listed plugin, for a repository that is not here yet, or for a wider audience
+    Ask(requests::Ask),
+    /// Your requests, and those that are yours to answer
+    #[command(subcommand)]
+    Request(requests::Command),
     /// Inspect a plugin as publishing would, without a server
     Check(check::Check),
     /// Publish a plugin's folder or archive
@@ -160,10 +173,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, output: Output) -> Result<ExitCode> {
-    let client = || Login::only(Login::all()?)?.client();
-    let publisher = || Login::only(ci::logins(Scope::Publish)?)?.client();
+    let client = || Login::only(Login::all()?)?.widest()?.client();
+    let publisher = || login::for_publishing(Login::only(ci::logins(Scope::Publish)?)?, output)?.client();
     match command {
         Command::Check(check) => return check.run(output),
+        Command::Init(init) => init.run(output),
+        Command::Try(trial) => return trial.run(),
+        Command::Ask(ask) => ask.run(&client()?, output),
+        Command::Request(command) => command.run(&client()?, output),
         Command::Machine(command) => return command.run(output),
         Command::Import(import) => return import.run(&publisher()?, output),
         Command::Serve(options) => serve::run(*options),

@@ -8,15 +8,34 @@ use super::{
     report, time,
 };
 use crate::{
+    api::plugins::CatalogPage,
     api_client::ApiClient,
     catalog::browse::{PluginSummary, PluginView, VersionView},
-    platform::words::{shorten, wire_name},
+    platform::{
+        paging::Page,
+        words::{shorten, wire_name},
+    },
+    sharing::{
+        listings::{PluginSettings, PluginUpdate},
+        maintainers::Unmaintained,
+    },
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List or search the plugins that you can see
-    List { words: Vec<String> },
+    List {
+        words: Vec<String>,
+        /// Instead, those that no active member maintains; for an admin or an auditor
+        #[arg(long, conflicts_with = "words")]
+        unmaintained: bool,
+    },
+    /// List a plugin so that members can ask for it, or say where its faults are reported
+    Edit {
+        plugin: String,
+        #[command(flatten)]
+        update: PluginUpdate,
+    },
     /// Show a plugin's versions, or with a version, all that it holds and can do
     Show {
         plugin: String,
@@ -30,11 +49,42 @@ pub enum Command {
 impl Command {
     pub fn run(self, client: &ApiClient, output: Output) -> Result<()> {
         match self {
-            Self::List { words } => {
-                output.show(&client.list(&["plugins"], &[("q", &words.join(" "))])?, |text, page| {
-                    catalog(text, &page.items)
+            Self::List { unmaintained: true, .. } => {
+                output.show(&client.list::<Unmaintained>(&["unmaintained"], &[])?, |text, page| {
+                    let rows = page.items.iter().map(|plugin| [plugin.name.to_string(), plugin.former.join(", ")]);
+                    text.table(
+                        ["PLUGIN", "WAS MAINTAINED BY"],
+                        rows,
+                        "Every plugin has an active maintainer, or a mirror.",
+                    );
+                })
+            }
+            Self::List { words, .. } => {
+                let query = [("q", &*words.join(" "))];
+                let Page { items, next } = client.list(&["plugins"], &query)?;
+                let first: CatalogPage =
+                    client.send(client.request(Method::GET, &["plugins"]).query(&query).query(&[("limit", 1)]))?;
+                output.show(&CatalogPage { items, next, listed: first.listed }, |text, page| {
+                    catalog(text, &page.items);
+                    let listed = page
+                        .listed
+                        .iter()
+                        .map(|plugin| format!("{}: {}", plugin.name, shorten(&plugin.description, 90)));
+                    report::section(text, "You can ask for these, with plugyard ask NAME --reason WHY", listed);
                 });
             }
+            Self::Edit { plugin, update } => output.show(
+                &client.call_with(Method::PATCH, &["plugins", &plugin], &update)?,
+                |text, settings: &PluginSettings| {
+                    text.line(match settings.listed {
+                        true => format!(
+                            "{plugin} is listed: members see its name, description and maintainers, and can ask for it."
+                        ),
+                        false => format!("{plugin} is not listed: only those who get it know of it."),
+                    });
+                    settings.issues_url.iter().for_each(|url| text.line(format!("Its faults are reported at {url}")));
+                },
+            ),
             Self::Show { plugin, version: None, .. } => {
                 output.show(&client.call(Method::GET, &["plugins", &plugin])?, overview)
             }
@@ -66,6 +116,7 @@ fn overview(text: &mut Text, plugin: &PluginView) {
         Some(because) => text.line(format!("You get {version}, as {because}.")),
         None => text.line("It is not in your feed."),
     }
+    plugin.issues_url.iter().for_each(|url| text.line(format!("Report faults at {url}")));
     if let Some(maintainers) = plugin.maintainers.as_ref().filter(|maintainers| !maintainers.is_empty()) {
         text.line(format!("Maintained by {}.", maintainers.join(", ")));
     }
@@ -90,6 +141,9 @@ fn details(text: &mut Text, version: &VersionView) {
     report::full(text, &version.report);
     if let Some(powers) = &version.power_changes {
         report::power_changes(text, powers);
+    }
+    if let Some(notes) = &version.notes {
+        report::section(text, "Release notes", Vec::from_iter(notes.lines().map(String::from)).into_iter());
     }
     let by = version.published_by.as_ref().map(|email| format!(" by {email}")).unwrap_or_default();
     text.line("");

@@ -5,6 +5,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use std::process::ExitCode;
 
+use super::monorepo;
 use super::{
     check::{Subject, archive_of, prefix_of},
     confirm,
@@ -15,13 +16,14 @@ use crate::{
     access::model::{VersionState, is_usual_channel},
     api_client::{
         ApiClient,
-        publish::{Shared, check_audiences, share, upload},
+        publish::{Shared, check_audiences, share, upload_own},
     },
     catalog::publish::{Outcome, Publication, PublishOptions},
     platform::words::wire_name,
     policy::rules::Action,
     sharing::grants::GrantView,
 };
+use crate::{api_client::import::Import, catalog::publish::bump::Bump};
 
 #[derive(clap::Args)]
 pub struct Publish {
@@ -30,6 +32,12 @@ pub struct Publish {
     /// The one channel to advance [default: stable, unless it is a pre-release]
     #[arg(long)]
     channel: Option<String>,
+    /// Take the next version after the highest, if anything has changed [default: patch]
+    #[arg(long, value_name = "PART", num_args = 0..=1, default_missing_value = "patch", conflicts_with = "version")]
+    bump: Option<Bump>,
+    /// What is new [default: the version's section of CHANGELOG.md]
+    #[arg(long, value_name = "TEXT")]
+    notes: Option<String>,
     #[command(flatten)]
     sharing: Sharing,
     /// Ask the server what would happen, and change nothing
@@ -56,18 +64,41 @@ struct Published {
 
 impl Publish {
     pub fn run(self, client: &ApiClient, output: Output) -> Result<ExitCode> {
+        let monorepo = monorepo::is_at(&self.subject)?.then(|| monorepo::source(&self.subject)).transpose()?;
         let Subject { path, name, version, allow_credentials } = self.subject;
         check_audiences(client, &self.sharing.audiences)?;
         let channel = self.channel.clone();
         let dry_run = self.dry_run;
-        let options = PublishOptions { name, version, allow_credentials, channel, dry_run, ..Default::default() };
+        let options = PublishOptions {
+            name,
+            version,
+            allow_credentials,
+            channel,
+            dry_run,
+            bump: self.bump,
+            notes: self.notes,
+            ..Default::default()
+        };
+        if let Some(source) = monorepo {
+            let audiences = self.sharing.audiences;
+            let all = Import {
+                source,
+                audiences,
+                only: Vec::new(),
+                allow_credentials,
+                take_over: false,
+                dry_run,
+                as_author: Some(options),
+            };
+            return super::import::run(&all, client, output);
+        }
         let archive = archive_of(&path)?;
 
         let may_be_misspelt = self.channel.as_deref().is_some_and(|channel| !is_usual_channel(channel));
         let asks = may_be_misspelt && !dry_run && !self.yes && confirm::can_ask(output);
         if asks {
             let rehearsal = PublishOptions { dry_run: true, ..options.clone() };
-            let warnings = upload(client, &archive, &rehearsal, &ProgressBar::hidden())?.warnings;
+            let warnings = upload_own(client, &archive, rehearsal, &ProgressBar::hidden())?.warnings;
             if !warnings.is_empty() {
                 warn(&warnings);
                 confirm::go_on()?;
@@ -76,7 +107,7 @@ impl Publish {
 
         let style = ProgressStyle::with_template("Uploading {bar:30} {bytes} of {total_bytes}")?;
         let progress = ProgressBar::new(archive.metadata()?.len()).with_style(style);
-        let publication = upload(client, &archive, &options, &progress);
+        let publication = upload_own(client, &archive, options, &progress);
         progress.finish_and_clear();
         let publication = publication?;
         if !asks {

@@ -14,7 +14,7 @@ use crate::{
     api_client::{ApiClient, ci},
     clients::connect_script,
     identity::{
-        tokens::{CreatedToken, NewToken, TokenView},
+        tokens::{CreatedToken, NewToken, OwnedToken, TokenView},
         workspaces::WorkspaceView,
     },
     platform::words::wire_name,
@@ -54,7 +54,13 @@ pub enum Command {
         scope: Scope,
     },
     /// List tokens
-    List(Owner),
+    List {
+        #[command(flatten)]
+        owner: Owner,
+        /// Everyone's that work, for an admin or an auditor
+        #[arg(long, conflicts_with = "member")]
+        all: bool,
+    },
     /// Revoke a token, which withdraws the plugins of the machine that has it
     Revoke {
         id: i64,
@@ -84,7 +90,22 @@ impl Command {
                     secret.lines().for_each(|line| text.line(line));
                 });
             }
-            Self::List(owner) => {
+            Self::List { all: true, .. } => {
+                output.show(&client()?.list::<OwnedToken>(&["tokens"], &[])?, |text, page| {
+                    let rows = page.items.iter().map(|OwnedToken { member, token }| {
+                        [
+                            token.id.to_string(),
+                            member.clone(),
+                            token.name.clone(),
+                            wire_name(token.scope),
+                            token.used_at.map_or("never".into(), time::show),
+                            time::show_expiry(token.expires_at),
+                        ]
+                    });
+                    text.table(["ID", "MEMBER", "NAME", "SCOPE", "LAST USED", "ENDS"], rows, "There are no tokens.");
+                })
+            }
+            Self::List { owner, .. } => {
                 output.show(&client()?.list(&["members", &owner.member, "tokens"], &[])?, |text, page| {
                     table(text, &page.items)
                 });

@@ -13,7 +13,7 @@ use crate::{
 pub enum Command {
     /// Trust the jobs of a repository, or any whose identity token has some claims
     Add {
-        /// A plugin, or member:NAME for a service account
+        /// A plugin; 'acme-*' for all whose names start so, now and later; or member:NAME for a service account
         holder: String,
         #[arg(long, required_unless_present = "issuer", requires = "repository")]
         provider: Option<Provider>,
@@ -66,6 +66,10 @@ impl Command {
                 output.show(&client.call(Method::GET, &["trust", &holder])?, |text, trust: &Trust| {
                     let rows = trust.items.iter().map(|job| [job.id.to_string(), job.issuer.clone(), claims_of(job)]);
                     text.table(["ID", "ISSUER", "CLAIMS"], rows, "It trusts no job. Name one with: plugyard trust add");
+                    trust
+                        .patterns
+                        .iter()
+                        .for_each(|pattern| text.line(format!("The jobs of {pattern} may publish it too.")));
                     if trust.required {
                         text.line("Nobody else may publish it.");
                     }

@@ -77,6 +77,7 @@ fn settings(text: &mut Text, workspace: &WorkspaceView) {
     text.line(format!("Review:          {}", wire_name(workspace.review)));
     text.line(format!("Skill budget:    {}", workspace.skill_budget.in_words()));
     text.line(format!("Count uses:      {}", workspace.count_uses));
+    text.line(format!("Members publish: {}", workspace.member_publishing));
     if let Some(you) = &workspace.you {
         text.line(format!(
             "You:             {}, {}, with scope {}",

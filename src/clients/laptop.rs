@@ -34,6 +34,18 @@ pub trait Laptop {
     /// Whether the user's settings say no to a plugin that may never have been installed.
     fn is_switched_off(&self, driver: &Driver, plugin: &str) -> bool;
 
+    /// What starts it with that plugin loaded, and changes none of the user's settings.
+    fn trial_command(&self, trial: &Trial) -> Result<Command> {
+        let mut command = Command::new(&trial.program);
+        command.arg("--plugin-dir").arg(trial.plugin_folder());
+        Ok(command)
+    }
+
+    /// The folders that it may make for that plugin, outside the trial's own.
+    fn trial_leftovers(&self, _trial: &Trial) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Whether a folder of its cache is what a tombstone left.
     fn is_tombstone_folder(&self, _folder: &Path) -> bool {
         false
@@ -42,6 +54,31 @@ pub trait Laptop {
     /// The ids of the plugins whose hooks do not run until the user approves them. Asking may refresh the feed.
     fn with_unapproved_hooks(&self, _driver: &Driver, _listed: &[Installed]) -> Result<BTreeSet<String>> {
         Ok(BTreeSet::new())
+    }
+}
+
+/// A plugin that is loaded for one run of a client.
+pub struct Trial<'a> {
+    pub program: PathBuf,
+    /// The client's own folder.
+    pub home: PathBuf,
+    /// It is removed afterwards.
+    pub folder: &'a Path,
+    pub plugin: &'a crate::package::name::PluginName,
+    pub marketplace: &'a str,
+}
+
+impl Trial<'_> {
+    pub fn plugin_folder(&self) -> PathBuf {
+        self.folder.join(super::marketplace::folder(self.plugin))
+    }
+}
+
+pub fn home_of(client: ClientId) -> Result<PathBuf> {
+    let info = client.info();
+    match environment::variable(info.variables[0]) {
+        Some(moved) => Ok(path::absolute(moved)?),
+        None => Ok(environment::home()?.join(info.home_folder)),
     }
 }
 
@@ -99,10 +136,7 @@ impl<'a> Driver<'a> {
         let addresses: Vec<Address> = [address.clone()].into_iter().chain(public).collect();
         let driver = |client: ClientId| {
             let info = client.info();
-            let home = match environment::variable(info.variables[0]) {
-                Some(moved) => path::absolute(moved)?,
-                None => environment::home()?.join(info.home_folder),
-            };
+            let home = home_of(client)?;
             let [checkout, cache] = client.places(&home, &address.name);
             let program = which::which(info.program).ok().map(path::absolute).transpose()?;
             Ok(Self { client, info, program, token, addresses: addresses.clone(), home, checkout, cache })

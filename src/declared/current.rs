@@ -26,6 +26,7 @@ use crate::{
     mirrors,
     platform::{error::Result, secrets::Keyring},
     policy::rules,
+    sharing::listings::PluginUpdate,
     webhooks,
 };
 
@@ -45,6 +46,7 @@ impl Current {
         current.read_members(db, snapshot).await?;
         current.read_groups(db, snapshot).await?;
         current.read_sharing(snapshot);
+        current.read_plugins(db, snapshot).await?;
         current.read_mirrors(db, keyring, snapshot).await?;
         current.read_rules(db, snapshot).await?;
         current.read_trust(db, snapshot).await?;
@@ -130,6 +132,19 @@ impl Current {
         self.file.grants = Some(all_grants);
         self.file.maintainers = Some(maintainers);
         self.file.channels = Some(channels);
+    }
+
+    async fn read_plugins(&mut self, db: &mut PgConnection, snapshot: &Snapshot) -> Result<()> {
+        let rows = sqlx::query!(
+            "select name, is_listed, issues_url from plugins where workspace_id = $1 and (is_listed or issues_url is not null)",
+            snapshot.workspace.id.0
+        );
+        let settings =
+            rows.fetch_all(db).await?.into_iter().map(|row| {
+                (row.name, PluginUpdate { listed: row.is_listed.then_some(true), issues_url: row.issues_url })
+            });
+        self.file.plugins = Some(settings.collect());
+        Ok(())
     }
 
     async fn read_mirrors(&mut self, db: &mut PgConnection, keyring: &Keyring, snapshot: &Snapshot) -> Result<()> {

@@ -15,6 +15,7 @@ use crate::{
     identity::{trust::NewJob, workspaces::WorkspaceUpdate},
     platform::span::Span,
     policy::rules::Action,
+    sharing::listings::PluginUpdate,
     webhooks::Format,
 };
 
@@ -30,6 +31,8 @@ pub struct WorkspaceFile {
     /// Each group's members.
     pub groups: Option<BTreeMap<String, BTreeSet<String>>>,
     pub duties: Option<DeclaredDuties>,
+    /// By plugin.
+    pub plugins: Option<BTreeMap<String, PluginUpdate>>,
     pub collections: Option<BTreeMap<String, DeclaredCollection>>,
     /// By plugin, and then by `public`, `everyone`, `group:NAME` or `member:EMAIL`.
     pub grants: Option<BTreeMap<String, BTreeMap<String, DeclaredGrant>>>,

@@ -38,6 +38,7 @@ pub enum Item {
     Mirror(String),
     CollectionPlugin { collection: String, plugin: String },
     CollectionGrant { collection: String, audience: String },
+    PluginSetting { plugin: String, name: String },
     Channel { plugin: String, channel: String },
     Maintainer { plugin: String, who: String },
     TrustedJob { holder: String, issuer: String, claims: BTreeMap<String, String> },
@@ -71,6 +72,7 @@ impl Item {
             Self::Duty { .. } => "duties",
             Self::Collection(_) | Self::CollectionPlugin { .. } | Self::CollectionGrant { .. } => "collections",
             Self::Mirror(_) => "mirrors",
+            Self::PluginSetting { .. } => "plugins",
             Self::Channel { .. } => "channels",
             Self::Maintainer { .. } => "maintainers",
             Self::TrustedJob { .. } | Self::TrustRequirement(_) => "trust",
@@ -84,12 +86,13 @@ impl Item {
     pub fn plugin(&self) -> Option<&str> {
         match self {
             Self::CollectionPlugin { plugin, .. }
+            | Self::PluginSetting { plugin, .. }
             | Self::Channel { plugin, .. }
             | Self::Maintainer { plugin, .. }
             | Self::TrustRequirement(plugin)
             | Self::Grant { plugin, .. }
             | Self::Exception { plugin, .. } => Some(plugin),
-            Self::TrustedJob { holder, .. } if !holder.contains(':') => Some(holder),
+            Self::TrustedJob { holder, .. } if !holder.contains([':', '*']) => Some(holder),
             _ => None,
         }
     }
@@ -124,6 +127,7 @@ impl fmt::Display for Item {
             Self::CollectionGrant { collection, audience } => {
                 write!(f, "grant of collection {collection} to {audience}")
             }
+            Self::PluginSetting { plugin, name } => write!(f, "{name} of {plugin}"),
             Self::Channel { plugin, channel } => write!(f, "channel {channel} of {plugin}"),
             Self::Maintainer { plugin, who } => write!(f, "{who} as maintainer of {plugin}"),
             Self::TrustedJob { holder, issuer, claims } => {
@@ -183,6 +187,15 @@ impl Items {
             for (audience, grant) in &collection.grants {
                 let item = Item::CollectionGrant { collection: name.clone(), audience: folded(audience) };
                 self.add(item, &[name, "grants", audience], grant_terms(grant));
+            }
+        }
+        for (plugin, settings) in entries(&file.plugins) {
+            for (name, value) in text::fields(&json!(settings)) {
+                self.add(
+                    Item::PluginSetting { plugin: plugin.clone(), name: name.clone() },
+                    &[plugin, name],
+                    Ok(value.clone()),
+                );
             }
         }
         for (plugin, grants) in entries(&file.grants) {

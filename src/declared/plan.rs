@@ -116,7 +116,7 @@ impl Planner<'_> {
             mistakes.extend(self.settle_secrets(&item, &mut entry, before, &mut plan.notes));
             let is_so_already = match before {
                 Some(before) => before.terms == entry.terms,
-                None => entry.terms == json!(false),
+                None => entry.terms == json!(false) || entry.terms == json!(""),
             };
             if is_so_already {
                 continue;

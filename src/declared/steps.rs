@@ -17,7 +17,11 @@ use crate::{
     mirrors::{self, settings::MirrorTerms},
     platform::error::Result,
     policy::{exceptions, rules},
-    sharing::{collections, duties, grants, maintainers},
+    sharing::{
+        collections, duties, grants,
+        listings::{self, PluginUpdate},
+        maintainers,
+    },
     webhooks,
 };
 
@@ -62,6 +66,12 @@ pub async fn make(change: &mut Change<'_>, registry: &Registry, step: &Step) -> 
         }
         (Item::CollectionGrant { collection, audience }, false) => {
             collections::erase_grant(change, collection, audience).await?
+        }
+        (Item::PluginSetting { plugin, name }, _) => {
+            let maintainer = change.caller.as_maintainer(plugin)?;
+            let usual = json!(PluginUpdate { listed: Some(false), issues_url: Some(String::new()) });
+            let value = if is_wanted { &terms } else { &usual[name] };
+            listings::write(change, &maintainer, from_value(json!({ name: value }))?).await?.1
         }
         (Item::Channel { plugin, channel }, _) => {
             let maintainer = change.caller.as_maintainer(plugin)?;

@@ -93,6 +93,45 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result
     Ok(tokens.fetch_all(&snapshots.db).await?)
 }
 
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct OwnedToken {
+    pub member: String,
+    #[serde(flatten)]
+    pub token: TokenView,
+}
+
+/// Everyone's that work, those that end first before the others.
+pub async fn all(snapshots: &Snapshots, caller: &Caller) -> Result<Vec<OwnedToken>> {
+    caller.may_audit("list everyone's tokens")?;
+    snapshots.token_use.write(&snapshots.db).await?;
+    let rows = sqlx::query!(
+        r#"select email, t.id, name, scope as "scope: Scope", t.created_at, expires_at, used_at, synced_at, plugins
+           from tokens t
+           join members m on m.id = member_id
+           where workspace_id = $1
+               and deactivated_revision is null
+               and revoked_at is null
+               and coalesce(expires_at > now(), true)
+           order by expires_at, email, t.id"#,
+        caller.snapshot.workspace.id.0
+    );
+    let owned = rows.fetch_all(&snapshots.db).await?.into_iter().map(|row| OwnedToken {
+        member: row.email,
+        token: TokenView {
+            id: row.id,
+            name: row.name,
+            scope: row.scope,
+            created_at: row.created_at,
+            expires_at: row.expires_at,
+            revoked_at: None,
+            used_at: row.used_at,
+            synced_at: row.synced_at,
+            plugins: row.plugins,
+        },
+    });
+    Ok(owned.collect())
+}
+
 /// How many [`list`] has.
 pub async fn count(snapshots: &Snapshots, caller: &Caller, email: &str) -> Result<usize> {
     let owner = caller.may_see_tokens_of(email)?;

@@ -35,6 +35,9 @@ pub struct WorkspaceView {
     /// Whether the use of skills is counted.
     #[serde(default)]
     pub count_uses: bool,
+    /// Whether any member may publish, and share with named members and their own groups.
+    #[serde(default)]
+    pub member_publishing: bool,
     pub you: Option<You>,
 }
 
@@ -72,6 +75,10 @@ pub struct WorkspaceUpdate {
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count_uses: Option<bool>,
+    /// Whether any member may publish, and share with named members and their own groups
+    #[arg(long, value_name = "BOOL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member_publishing: Option<bool>,
 }
 
 impl WorkspaceUpdate {
@@ -82,6 +89,7 @@ impl WorkspaceUpdate {
             public_sharing: Some(workspace.public_sharing),
             force_remove_deleted_plugins: Some(workspace.force_remove),
             review: Some(workspace.review),
+            member_publishing: Some(workspace.member_publishing),
             skill_budget: Some(workspace.skill_budget),
             count_uses: Some(workspace.counting_since.is_some()),
         }
@@ -149,6 +157,7 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
         public_sharing: update.public_sharing.unwrap_or(before.public_sharing),
         force_remove: update.force_remove_deleted_plugins.unwrap_or(before.force_remove),
         review: update.review.unwrap_or(before.review),
+        member_publishing: update.member_publishing.unwrap_or(before.member_publishing),
         skill_budget: update.skill_budget.unwrap_or(before.skill_budget),
         counting_since: match update.count_uses {
             Some(true) => before.counting_since.or(Some(change.caller.now.trunc_subsecs(0))),
@@ -167,7 +176,7 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
     sqlx::query!(
         "update workspaces
              set display_name = $2, public_sharing = $3, force_remove = $4, review = $5, skill_budget_basis = $6,
-                 skill_budget_size = $7, counting_since = $8
+                 skill_budget_size = $7, counting_since = $8, member_publishing = $9
              where id = $1",
         after.id.0,
         after.display_name,
@@ -176,7 +185,8 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
         after.review as ReviewPolicy,
         after.skill_budget.basis as BudgetBasis,
         after.skill_budget.size as i32,
-        after.counting_since
+        after.counting_since,
+        after.member_publishing
     )
     .execute(change.db())
     .await?;
@@ -191,6 +201,7 @@ fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> Workspac
         public_sharing: workspace.public_sharing,
         force_remove_deleted_plugins: workspace.force_remove,
         review: workspace.review,
+        member_publishing: workspace.member_publishing,
         skill_budget: workspace.skill_budget,
         count_uses: workspace.counting_since.is_some(),
         you: caller.member().map(|member| You {

@@ -3,8 +3,7 @@
 use std::{
     cell::Cell,
     env,
-    fs::{self, File},
-    io,
+    fs::File,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -27,7 +26,7 @@ use crate::{
             directory::{Listing, repository_of},
         },
         limits::Limits,
-        tree::{FileTree, Spool},
+        tree::Spool,
     },
     platform::words::shorten,
 };
@@ -247,7 +246,7 @@ impl Checkout {
     fn unpack(&mut self, archive: File, limits: &Limits) -> Result<()> {
         let tree = archive::unpack(archive, Spool::new(tempfile::tempfile()?), limits)?.tree;
         self.confinement.iter().try_for_each(|confinement| confinement.use_disk(tree.size()))?;
-        write_files(&tree, &self.root)?;
+        tree.write_to(&self.root)?;
         self.unpacked = Some(tree.files.into_keys().collect());
         self.missing_submodules = submodules::missing_in(&self.root, None);
         Ok(())
@@ -259,21 +258,6 @@ fn explained(error: anyhow::Error, confinement: Option<&Arc<Confinement>>) -> an
         Some(confinement) => confinement.explain(error),
         None => error,
     }
-}
-
-fn write_files(tree: &FileTree, folder: &Path) -> Result<()> {
-    for (name, &file) in &tree.files {
-        let path = folder.join(name);
-        // On Windows, `C:file` is not below the folder that it is joined to.
-        ensure!(path.starts_with(folder), "the path {name:?} leads outside the archive");
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        let mut options = File::options();
-        options.write(true).create_new(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, if file.executable { 0o700 } else { 0o600 });
-        io::copy(&mut tree.spool.open(file), &mut options.open(path)?)?;
-    }
-    Ok(())
 }
 
 fn last_part(location: &str) -> &str {

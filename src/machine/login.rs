@@ -27,6 +27,8 @@ use crate::{
 
 pub struct LoggedIn {
     pub you: You,
+    /// Whether git and `sync` keep the token that they had.
+    pub is_beside_another: bool,
     pub warnings: Vec<String>,
 }
 
@@ -41,6 +43,15 @@ pub fn log_in(address: &Address, token: String, token_id: Option<i64>) -> Result
     if let Some(same) = former.take_if(|former| former.token == login.token) {
         login.token_id = same.token_id;
     }
+    if let Some(former) = former.as_ref().filter(|former| you.scope > Scope::Install && installs_as(former, &you)) {
+        let replaced = former.wider().filter(|wider| wider.token != login.token);
+        login.save_as_wider()?;
+        let mut warnings = Vec::new();
+        if let Some(replaced) = replaced {
+            logout::revoke(&replaced, &mut warnings);
+        }
+        return Ok(LoggedIn { you, is_beside_another: true, warnings });
+    }
     if let Some(former) = &former {
         let handover = Handover { former_token: former.token.clone() };
         login.client()?.call_briefly::<Addition>(Method::POST, &["sync", "handover"], &handover)?;
@@ -52,10 +63,27 @@ pub fn log_in(address: &Address, token: String, token_id: Option<i64>) -> Result
     if let Some(former) = &former {
         logout::revoke(former, &mut warnings);
     }
+    // Commands must not go on acting as someone else, or with less than was asked for.
+    if let Some(wider) = login
+        .wider()
+        .filter(|wider| you.scope > Scope::Install || who_is(wider).is_none_or(|own| own.email != you.email))
+    {
+        logout::revoke(&wider, &mut warnings);
+        login.forget_wider()?;
+    }
     if let Err(error) = git::feed_commit(address) {
         warnings.push(format!("git cannot read the feed yet, so run plugyard doctor. {error:#}"));
     }
-    Ok(LoggedIn { you, warnings })
+    Ok(LoggedIn { you, is_beside_another: false, warnings })
+}
+
+/// `None` if the token no longer works.
+pub fn who_is(login: &Login) -> Option<You> {
+    login.client().ok()?.call::<WorkspaceView>(Method::GET, &[]).ok()?.you
+}
+
+fn installs_as(login: &Login, you: &You) -> bool {
+    who_is(login).is_some_and(|own| own.email == you.email && own.scope == Scope::Install)
 }
 
 /// Waits for a member to approve a new token. `show` is given the page to open, and the code that it must show.

@@ -48,6 +48,10 @@ pub fn log_out(address: Option<&Address>, uninstall: bool) -> Result<LoggedOut> 
         // Settings that cannot be read hold no exporter of ours.
         let _ = driver.client.set_up_metrics(&driver, None);
     }
+    if let Some(wider) = login.wider() {
+        revoke(&wider, &mut warnings);
+        login.forget_wider()?;
+    }
     let revoked = revoke(&login, &mut warnings);
     git::unregister(address)?;
     login.forget()?;

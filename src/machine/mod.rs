@@ -9,4 +9,5 @@ pub mod logout;
 pub mod managed_settings;
 pub mod schedule;
 pub mod sync;
+pub mod trial;
 pub mod verify;

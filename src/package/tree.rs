@@ -110,6 +110,24 @@ impl FileTree {
         under(&self.files, folder).map(|(path, _)| path.as_str())
     }
 
+    /// For their owner alone. The folder has none of them yet.
+    pub fn write_to(&self, folder: &std::path::Path) -> io::Result<()> {
+        for (name, &file) in &self.files {
+            let path = folder.join(name);
+            // On Windows, `C:file` is not below the folder that it is joined to.
+            if !path.starts_with(folder) {
+                return Err(io::Error::other(format!("the path {name:?} leads outside the archive")));
+            }
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let mut options = fs::File::options();
+            options.write(true).create_new(true);
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, if file.executable { 0o700 } else { 0o600 });
+            io::copy(&mut self.spool.open(file), &mut options.open(path)?)?;
+        }
+        Ok(())
+    }
+
     pub fn size(&self) -> u64 {
         self.files.values().map(|file| file.size).sum()
     }

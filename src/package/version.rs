@@ -50,6 +50,11 @@ impl VersionNumber {
             .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('-').is_some_and(is_commit))
     }
 
+    /// Major, minor and patch.
+    pub fn parts(&self) -> [u64; 3] {
+        [self.0.major, self.0.minor, self.0.patch]
+    }
+
     pub fn is_prerelease(&self) -> bool {
         !self.0.pre.is_empty()
     }

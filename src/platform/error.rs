@@ -47,6 +47,8 @@ codes! {
     LastMaintainer "last_maintainer" CONFLICT,
     RequestTooLarge "request_too_large" PAYLOAD_TOO_LARGE,
     QuotaExceeded "quota_exceeded" PAYLOAD_TOO_LARGE,
+    RequestClosed "request_closed" CONFLICT,
+    RequestNeeded "request_needed" FORBIDDEN,
     InvalidFile "invalid_file" UNPROCESSABLE_ENTITY,
     TargetRefused "target_refused" UNPROCESSABLE_ENTITY,
     TargetFailed "target_failed" FAILED_DEPENDENCY,

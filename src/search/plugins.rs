@@ -27,6 +27,7 @@ use crate::{
         paging::{Page, Paging},
     },
     reports::uses,
+    sharing::listings::{self, ListedPlugin},
     translator::report::Item,
 };
 
@@ -118,6 +119,15 @@ impl Search {
             }
         }
         Ok(found)
+    }
+
+    /// Only their names and descriptions are searched, and no filter can be answered without giving more away.
+    pub async fn listed(&self, caller: &Caller, asked: &CatalogQuery) -> Result<Vec<ListedPlugin>> {
+        let has_category = asked.category.as_deref().is_some_and(|category| !category.is_empty());
+        if has_category || asked.client.is_some() || asked.no_code || asked.mine {
+            return Ok(Vec::new());
+        }
+        listings::find(&self.registry.db, caller, asked.q.as_deref().unwrap_or_default()).await
     }
 
     pub async fn plugin_page(

@@ -158,7 +158,7 @@ pub async fn write(
         }
     }
     check_may_change(&change.caller, plugin, grant.audience)?;
-
+    super::reach::check(change, plugin, grant.audience).await?;
     let (audience, group_id, member_id) = grant.audience.columns();
     let pin = if let Target::Pin(pin) = &grant.target { Some(pin.id.0) } else { None };
     sqlx::query!(

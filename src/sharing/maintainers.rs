@@ -1,6 +1,9 @@
 //! The members and groups that may publish and share a plugin.
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use std::collections::{BTreeSet, HashSet};
+use utoipa::ToSchema;
 
 use crate::{
     access::{
@@ -9,8 +12,16 @@ use crate::{
         permission::Maintainer,
         resolver::Resolver,
     },
+    package::name::PluginName,
     platform::error::{Code, Result},
 };
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Unmaintained {
+    pub name: PluginName,
+    /// Its deactivated members, and its groups that have no active one.
+    pub former: Vec<String>,
+}
 
 /// Returns whether that changed anything.
 pub async fn set(snapshots: &Snapshots, caller: &Caller, name: &str, who: &str, maintains: bool) -> Result<bool> {
@@ -31,6 +42,7 @@ pub async fn write(change: &mut Change<'_>, owner: &Maintainer, who: &str, maint
     }
     let (_, group_id, member_id) = maintainer.columns();
     let (action, query) = if maintains {
+        super::reach::check(change, plugin, maintainer).await?;
         let query = sqlx::query!(
             "insert into maintainers (plugin_id, group_id, member_id) values ($1, $2, $3)",
             plugin.id.0,
@@ -63,4 +75,33 @@ fn has_another(caller: &Caller, plugin: &Plugin, leaving: Audience) -> bool {
         let resolver = Resolver::new(snapshot, Some(member), caller.now);
         plugin.maintainers.iter().any(|&other| other != leaving && resolver.is_in(other))
     })
+}
+
+/// The plugins that no active member maintains, by name. A mirror's need nobody.
+pub async fn unmaintained(db: &sqlx::PgPool, caller: &Caller) -> Result<Vec<Unmaintained>> {
+    caller.may_audit("list the plugins that nobody maintains")?;
+    let snapshot = &caller.snapshot;
+    let mirrored = sqlx::query_scalar!(
+        "select p.id
+         from plugins p
+         join mirrors m using (workspace_id)
+         where workspace_id = $1
+             and m.name = (select mirror from versions where plugin_id = p.id order by id desc limit 1)",
+        snapshot.workspace.id.0
+    );
+    let mirrored: HashSet<i64> = mirrored.fetch_all(db).await?.into_iter().collect();
+    let mut active = BTreeSet::new();
+    for member in snapshot.members.values().filter(|member| member.is_active()) {
+        active.insert(Audience::Member(member.id));
+        active.extend(member.groups.iter().copied().map(Audience::Group));
+    }
+    let plugins = snapshot.plugins.values().filter(|plugin| {
+        let is_there = plugin.versions.iter().any(|version| !version.is_deleted);
+        is_there && !mirrored.contains(&plugin.id.0) && !plugin.maintainers.iter().any(|who| active.contains(who))
+    });
+    let view = |plugin: &Plugin| Unmaintained {
+        name: plugin.name.clone(),
+        former: plugin.maintainers.iter().map(|&who| snapshot.audience_name(who)).collect(),
+    };
+    Ok(plugins.map(|plugin| view(plugin)).collect())
 }

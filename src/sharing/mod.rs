@@ -4,7 +4,9 @@ pub mod collections;
 pub mod defaults;
 pub mod duties;
 pub mod grants;
+pub mod listings;
 pub mod maintainers;
+pub mod reach;
 pub mod recipients;
 
 use crate::{

@@ -11,6 +11,7 @@ use super::{
     pager::{ListQuery, Pager},
     plugin::Icon,
 };
+use crate::sharing::listings::ListedPlugin;
 use crate::{
     access::model::Role,
     catalog::{browse::PluginSummary, categories},
@@ -44,6 +45,7 @@ struct Catalog {
     chosen: Filters,
     cards: Vec<(PluginSummary, Icon, Option<Passage>)>,
     pager: Pager,
+    listed: Vec<ListedPlugin>,
     categories: Vec<(String, usize)>,
     corrected: Option<String>,
     /// Whether there is nothing to find, whatever is asked.
@@ -72,6 +74,7 @@ pub async fn page(
         sort: sorts.into_iter().find_map(|(name, sort)| (chosen.sort == name).then_some(sort)),
     };
     let search = &context.app.search;
+    let listed = search.listed(&context.caller, &asked).await?;
     let mut found = search.plugins(&context.caller, &asked).await?;
     if !chosen.category.is_empty() {
         found.categories.entry(chosen.category.clone()).or_default();
@@ -86,7 +89,8 @@ pub async fn page(
     show(&Catalog {
         cards: cards.collect(),
         frame: Frame::new(&context, "Plugins").await?,
-        is_empty: found.catalog.is_empty(),
+        is_empty: found.catalog.is_empty() && listed.is_empty() && list.q.is_empty(),
+        listed,
         counts_uses: context.caller.snapshot.workspace.counting_since.is_some()
             && context.caller.has_role(Role::Member),
         corrected: found.corrected(),

@@ -34,6 +34,9 @@ pub struct Frame {
     pub counts_uses: bool,
     /// How many versions wait for this reviewer.
     pub waiting: usize,
+    pub may_ask: bool,
+    /// How many requests wait for this member, or have an answer that they have not seen.
+    pub requests: usize,
     pub form_key: String,
     pub notice: Option<Notice>,
     pub expiring_token: Option<ExpiringToken>,
@@ -52,6 +55,7 @@ impl Frame {
     pub async fn new(context: &PageContext, title: impl Display) -> Result<Self> {
         let mut frame = Self::quiet(context, title);
         frame.expiring_token = expiry::next_to_expire(&context.caller);
+        frame.requests = crate::requests::count_news(context.db(), &context.caller).await?;
         if let Some(session) = context.session.as_ref().filter(|session| session.has_notice) {
             frame.notice = session.take_notice(context.db()).await?.map(serde_json::from_value).transpose()?;
         }
@@ -74,6 +78,7 @@ impl Frame {
             may_audit: caller.has_duty(Duty::Auditor),
             may_review: caller.has_duty(Duty::Reviewer),
             may_upload: caller.may_upload().is_ok(),
+            may_ask: caller.as_asker().is_ok(),
             counts_uses: caller.snapshot.workspace.counting_since.is_some(),
             has_public_sharing: caller.snapshot.workspace.public_sharing,
             waiting: if caller.has_duty(Duty::Reviewer) { caller.snapshot.held } else { 0 },
@@ -91,7 +96,11 @@ impl Frame {
     }
 
     pub fn with_waiting(&self, label: &str) -> String {
-        if self.waiting == 0 { label.into() } else { format!("{label} ({})", self.waiting) }
+        counted(label, self.waiting)
+    }
+
+    pub fn requests_label(&self) -> String {
+        counted("Requests", self.requests)
     }
 
     pub fn asset(&self, file: &str) -> String {
@@ -125,6 +134,10 @@ impl Frame {
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         format!("{}{path}{}{query}", self.base, if query.is_empty() { "" } else { "?" })
     }
+}
+
+fn counted(label: &str, count: usize) -> String {
+    if count == 0 { label.into() } else { format!("{label} ({count})") }
 }
 
 pub fn show(page: &impl Template) -> Result<Response> {

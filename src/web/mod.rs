@@ -22,6 +22,7 @@ mod plugin;
 mod publish;
 mod reference;
 mod render;
+mod requests;
 mod routes;
 mod sign_in;
 mod tokens;

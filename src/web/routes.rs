@@ -12,7 +12,7 @@ use axum::{
 
 use super::{
     account, admin, assets, audiences, budget, catalog, connect, context, device, inventory, plugin, publish,
-    reference, sign_in, tokens, trust, uses,
+    reference, requests, sign_in, tokens, trust, uses,
 };
 use crate::http::App;
 
@@ -34,6 +34,8 @@ fn pages() -> Router<App> {
         .route("/{ws}/members/{email}/tokens/{id}/revoke", post(tokens::revoke))
         .route("/{ws}/budget/{subject}", get(budget::page))
         .route("/{ws}/api", get(reference::page))
+        .route("/{ws}/requests", get(requests::page).post(requests::ask))
+        .route("/{ws}/requests/{id}", post(requests::answer))
         .route("/{ws}/inventory", get(inventory::page))
         .route("/{ws}/suggestions", get(audiences::suggestions))
         // The operation counts the bytes, against the configured limit.
@@ -65,6 +67,7 @@ fn pages() -> Router<App> {
         .route("/{ws}/plugins/{name}/usage.csv", get(plugin::usage::export))
         .route("/{ws}/plugins/{name}/share", get(plugin::share::page).post(plugin::share::grant))
         .route("/{ws}/plugins/{name}/unshare", post(plugin::share::take_back))
+        .route("/{ws}/plugins/{name}/settings", post(plugin::share::save_settings))
         .route("/{ws}/plugins/{name}/maintainers", post(plugin::share::add_maintainer))
         .route("/{ws}/plugins/{name}/maintainers/remove", post(plugin::share::remove_maintainer))
         .route("/{ws}/trust/{holder}", get(trust::page).post(trust::add))
@@ -102,6 +105,8 @@ fn pages() -> Router<App> {
         .route("/{ws}/admin/skills/default", post(admin::skills::stop_default))
         .route("/{ws}/admin/builds", get(admin::builds::page).post(admin::builds::rebuild))
         .route("/{ws}/admin/machines", get(admin::machines::page))
+        .route("/{ws}/admin/tokens", get(admin::tokens::page))
+        .route("/{ws}/admin/unmaintained", get(admin::unmaintained::page))
         .route("/{ws}/admin/machines.csv", get(admin::machines::export))
         .route("/{ws}/admin/machines/settings", get(admin::managed::page))
         .route("/{ws}/admin/access", get(admin::matrix::page).post(admin::matrix::save))

@@ -37,7 +37,7 @@ struct OfAccount {
 pub async fn page(context: PageContext, Path((_, holder)): Holder) -> Result<Response> {
     let trust = trust::show(context.registry(), &context.caller, &holder).await?;
     let frame = Frame::new(&context, format!("CI · {holder}")).await?;
-    match holder.starts_with("member:") {
+    match holder.starts_with("member:") || holder.ends_with('*') {
         true => show(&OfAccount { frame, trust, holder }),
         false => show(&OfPlugin { frame, head: Head::load(&context, &holder, None, "trust").await?, trust, holder }),
     }

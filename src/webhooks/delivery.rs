@@ -178,6 +178,7 @@ impl Queued {
     fn message(&self, registry: &Registry) -> Message {
         let page = match self.subject.split_once(':') {
             Some((kind @ ("mirror" | "rule"), name)) => format!("admin/{kind}s/{name}"),
+            Some(("request", _)) => "requests".into(),
             None if !self.action.starts_with("workspace.") => format!("plugins/{}", self.subject),
             _ => "admin/audit".into(),
         };

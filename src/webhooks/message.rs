@@ -57,6 +57,10 @@ impl Message {
             "rule.put" => format!("set {subject} to {}", detail("action")),
             "mirror.fail" => format!("cannot follow {subject}"),
             "mirror.recover" => format!("follows {subject} again"),
+            "request.create" => format!("asks for {}", detail("for")),
+            "request.withdraw" => format!("no longer asks for {}", detail("for")),
+            "request.approve" => format!("approved {}, as {} asked", detail("for"), detail("asked_by")),
+            "request.decline" => format!("declined the request of {} for {}", detail("asked_by"), detail("for")),
             "webhook.test" => "sent a test".into(),
             _ => format!("did {action} to {}", release.trim_end()),
         };

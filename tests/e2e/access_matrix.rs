@@ -55,6 +55,10 @@ mod statuses {
     pub const CHANGES_HIDDEN: &str =   "401 401 404 404 404 404 403 200 403 200 200 403 403 403";
     pub const ADMIN_ON_COMMON: &str =  "401 401 404 404 403 403 403 403 403 403 200 403 403 403";
     pub const ADMIN_QUEUES: &str =     "401 401 404 403 403 403 403 403 403 403 202 403 403 403";
+    pub const MEMBER_CREATES: &str =   "401 401 404 403 201 201 201 201 201 201 201 403 403 403";
+    pub const SEES_REQUEST: &str =     "401 401 404 404 200 404 404 404 200 200 200 403 403 403";
+    pub const ANSWERS_REQUEST: &str =  "401 401 404 404 403 404 404 404 403 403 200 403 403 403";
+    pub const OWN_REQUEST: &str =      "401 401 404 403 200 404 404 404 404 404 404 403 403 403";
     pub const ADMIN_EMPTY: &str =      "401 401 404 403 403 403 403 403 403 403 204 403 403 403";
     pub const NEW_JOB: &str =          "401 401 404 404 403 403 403 201 403 201 201 403 403 403";
     pub const NEW_PLUGIN: &str =       "401 401 404 403 403 201 403 403 403 201 201 403 403 403";
@@ -175,6 +179,18 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("GET ~/plugins/{name}/uses", HIDDEN, "", READS_HIDDEN),
     ("DELETE ~/plugins/{name}/default", "common", "", ADMIN_ON_COMMON),
     ("GET ~/storage", "", "", ADMIN),
+    ("PATCH ~/plugins/{name}", "common", r#"{"listed": false}"#, CHANGES_COMMON),
+    ("PATCH ~/plugins/{name}", HIDDEN, r#"{"listed": false}"#, CHANGES_HIDDEN),
+    ("GET ~/unmaintained", "", "", ADMIN),
+    ("GET ~/tokens", "", "", ADMIN),
+    ("POST ~/requests", "", r#"{"url": "UPSTREAM", "reason": "Why"}"#, MEMBER_CREATES),
+    ("GET ~/requests", "", "", SIGNED_IN),
+    ("GET ~/requests/{id}", "", "", SEES_REQUEST),
+    ("POST ~/requests/{id}/approve?dry_run=true", "", "", ANSWERS_REQUEST),
+    ("POST ~/requests/{id}/decline", "", "", ANSWERS_REQUEST),
+    ("DELETE ~/requests/{id}", "", "", OWN_REQUEST),
+    ("GET ~/trust/{holder}", "acme-*", "", ADMIN),
+    ("POST ~/trust/{holder}", "acme-*", JOB, ADMIN_CREATES),
     ("GET ~/reviews", "", "", ADMIN),
     ("GET ~/plugins/{name}/versions/{held}/review", "common", "", MANAGES_COMMON),
     ("POST ~/reviews/approve?dry_run=true", "", BATCH, ADMIN),
@@ -331,6 +347,7 @@ impl World {
             ("{endpoint}", "Groups"),
             ("{resource}", &subject),
             ("webhooks/{id}", "webhooks/1"),
+            ("requests/{id}", "requests/1"),
             ("{id}", &self.bystander_token.to_string()),
             ("{group}", "crew"),
             ("{rule}", "careful"),

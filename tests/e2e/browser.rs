@@ -148,6 +148,9 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
         .put("/rules/careful/exceptions/notes", json!({ "reason": MARKUP, "expires_at": "2999-01-01T00:00:00Z" }))
         .ok();
     admin.put("/duties/reviewer/group:R&D", ()).ok();
+    ada.post("/requests", json!({ "url": "https://git.example/tools", "reason": MARKUP })).expect(201);
+    admin.post("/requests", json!({ "plugin": "notes", "audience": "everyone", "reason": MARKUP })).expect(201);
+    admin.post("/requests/2/decline", &reason).ok();
     let upstream = GitHost::start();
     let offered =
         marketplace(&[("notes", hostile_plugin("1.0.0")), ("setup", plugin_saying("setup", "Run `npx prettier`."))]);
@@ -172,6 +175,8 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
         "/admin/review".into(),
         "/admin/machines".into(),
         "/admin/rules".into(),
+        "/requests".into(),
+        "/admin/tokens".into(),
         "/admin/rules/careful".into(),
         "/admin/mirrors/up".into(),
         "/plugins/setup/versions/1.0.0/review".into(),

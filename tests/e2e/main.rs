@@ -1,11 +1,13 @@
 //! Tests of the real program: each starts `plugyard serve` with its own Postgres, and uses real clients and git.
 //! `scripts/test` installs what they need.
 
+mod authoring;
 mod declared;
 mod evidence;
 mod incident;
 mod inventory;
 mod mirrors;
+mod requests;
 mod reviewers;
 mod rules;
 mod support;

@@ -45,6 +45,8 @@ mod outcomes {
     pub const MANAGES_COMMON: &str = "in  in  in  in  404 403 403 yes yes yes";
     pub const CHANGES_COMMON: &str = "in  in  in  in  404 403 403 yes 403 yes";
     pub const CHANGES_HIDDEN: &str = "in  in  in  in  404 404 404 yes 403 yes";
+    pub const ASKS: &str =           "in  in  in  in  403 yes yes yes 403 yes";
+    pub const ANSWERS_REQUEST: &str = "in in  in  in  404 403 404 404 403 yes";
     pub const ADMIN: &str =          "in  in  in  in  403 403 403 403 403 yes";
     pub const REAL_ADMIN: &str =     "in  in  in  in  403 403 403 403 yes yes";
 
@@ -135,6 +137,12 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /admin/collections/{collection}/unshare", "from=group:crew", ADMIN),
     ("POST /admin/collections/{collection}/delete", "", ADMIN),
     ("GET /admin/review", "", ADMIN),
+    ("GET /requests", "", SIGNED_IN),
+    ("POST /requests", "wish=UPSTREAM&reason=Why", ASKS),
+    ("POST /requests/{id}", "verb=decline", ANSWERS_REQUEST),
+    ("POST /plugins/{name}/settings", "issues_url=https://issues.example", CHANGES),
+    ("GET /admin/tokens", "", ADMIN),
+    ("GET /admin/unmaintained", "", ADMIN),
     ("POST /admin/review", "version=open 9.0.0&reason=Why", ADMIN),
     ("POST /admin/duties", "duty=reviewer&who=crew", ADMIN),
     ("GET /admin/rules", "", ADMIN),
@@ -203,6 +211,7 @@ fn fill(template: &str, plugin: &str, version: &str, email: &str, group: &str) -
     let values = [
         ("{name}", plugin),
         ("webhooks/{id}", "webhooks/1"),
+        ("requests/{id}", "requests/1"),
         ("{version}", version),
         ("{email}", email),
         ("{group}", group),

@@ -219,3 +219,22 @@ fn a_limited_token_reaches_only_its_plugins_and_expires() {
     limited.put("/plugins/notes/maintainers/member:bot", ()).refused(403, "insufficient_scope");
     limited.get("/members/me/plugins").refused(403, "insufficient_scope");
 }
+
+#[test]
+fn one_job_covers_a_monorepos_plugins_from_their_first_version() {
+    let ci = Ci::new();
+    ci.trust("acme-*");
+    let home = Home::new();
+    for name in ["acme-lint", "acme-notes"] {
+        Plugin::new(name, "1.0.0").write_to(&home.project().join("plugins").join(name));
+    }
+    assert_contains(run(&mut ci.on_github(&home, &["publish"])).ok(), "2 published");
+    assert_eq!(ci.server.admin.get("/trust/acme-lint").ok()["patterns"], json!(["acme-*"]));
+
+    let job = ci.job();
+    for name in ["other", "acme", "fresh"] {
+        job.upload("", Plugin::new(name, "2.0.0").tar_gz()).refused(403, "insufficient_scope");
+    }
+    ci.server.admin.delete("/trust/acme-*/2").ok();
+    job.upload("", Plugin::new("acme-lint", "2.0.0").tar_gz()).refused(403, "token_revoked");
+}

@@ -42,6 +42,8 @@ pub struct Import {
     pub allow_credentials: bool,
     pub take_over: bool,
     pub dry_run: bool,
+    /// For the caller's own monorepo, whose plugins are published as each would be by itself.
+    pub as_author: Option<PublishOptions>,
 }
 
 #[derive(Serialize)]
@@ -79,7 +81,10 @@ impl Import {
         publish::check_audiences(client, &self.audiences)?;
         let upstream = Upstream::open(&self.source)?;
         let marketplace = &upstream.marketplace()?;
-        let is_wanted = |entry: &&Entry| self.only.is_empty() || self.only.iter().any(|name| entry.is_called(name));
+        let is_wanted = |entry: &&Entry| {
+            let is_named = self.only.is_empty() || self.only.iter().any(|name| entry.is_called(name));
+            is_named && (self.as_author.is_none() || entry.is_local())
+        };
         let entries: Vec<&Entry> = marketplace.entries.iter().filter(is_wanted).collect();
 
         let mut run = Run {
@@ -101,7 +106,7 @@ impl Import {
             run.rows.push(row);
         }
         // Before sharing, so that a grant which is copied keeps its terms.
-        let notices = run.follow_renames();
+        let notices = if self.as_author.is_none() { run.follow_renames() } else { Vec::new() };
         run.check_dependencies_and_share();
         Ok(Imported { plugins: run.rows, notices, dry_run: self.dry_run })
     }
@@ -148,6 +153,10 @@ impl Run<'_> {
             dry_run: self.options.dry_run,
             ..PublishOptions::default()
         };
+        if let Some(own) = &self.options.as_author {
+            options = PublishOptions { name: Some(entry.name.clone()), ..own.clone() };
+            return publish::upload_own(self.client, &package.archive, options, &ProgressBar::hidden());
+        }
         loop {
             let error = match publish::upload(self.client, &package.archive, &options, &ProgressBar::hidden()) {
                 Ok(publication) => return Ok(publication),
@@ -202,14 +211,15 @@ impl Run<'_> {
                 row.remark(unmet.finding_for(&publication.report.name).message);
             }
             if !self.options.dry_run {
-                share(self.client, &self.options.audiences, row);
+                share(self.client, self.options, row);
             }
         }
     }
 }
 
-fn share(client: &ApiClient, audiences: &[String], row: &mut Row) {
-    match publish::share(client, &row.name, audiences, None) {
+fn share(client: &ApiClient, import: &Import, row: &mut Row) {
+    let channel = import.as_author.as_ref().and_then(|own| own.channel.clone());
+    match publish::share(client, &row.name, &import.audiences, channel) {
         Ok(shared) => {
             if row.status == Status::Unchanged && !shared.anew.is_empty() {
                 row.remark(format!("newly shared with {}", shared.anew.join(", ")));

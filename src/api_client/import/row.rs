@@ -65,7 +65,11 @@ impl Row {
         if *state != VersionState::Released {
             self.remark(wire_name(state));
         } else if *outcome != Outcome::Unchanged && channel.is_none() {
-            self.remark("stable stays on a higher version");
+            self.remark(if report.version.is_prerelease() {
+                "on no channel"
+            } else {
+                "stable stays on a higher version"
+            });
         }
         publication.rules.iter().for_each(|matched| self.remark(matched.in_words()));
         for finding in report.findings.iter().filter(|finding| is_foreign(finding)) {

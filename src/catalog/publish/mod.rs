@@ -1,8 +1,10 @@
 //! Publishing: inspect, store, record.
 
+pub mod bump;
 mod context;
 mod dependencies;
 mod holding;
+mod notes;
 mod record;
 
 use std::{fs::File, sync::Arc};
@@ -11,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
+use self::bump::Bump;
 pub use self::{context::same_origin, dependencies::UnmetDependency};
 use super::{
     browse::PowersSince,
@@ -59,6 +62,11 @@ pub struct PublishOptions {
     pub origin: Option<String>,
     /// The commit that they came from.
     pub origin_commit: Option<String>,
+    /// Raise that part of the highest version, unless the content is the same, or the manifest's version is higher.
+    #[param(inline)]
+    pub bump: Option<Bump>,
+    /// What is new, in Markdown, in place of the changelog's section for the version.
+    pub notes: Option<String>,
     #[serde(skip)]
     pub mirrored: Option<Mirrored>,
 }
@@ -115,6 +123,13 @@ pub struct Publication {
 impl PublishOptions {
     pub fn check(&self) -> Result<()> {
         self.channel.as_deref().map(channels::name).transpose()?;
+        if self.bump.is_some() && (self.version.is_some() || self.revise) {
+            return Err(Code::InvalidRequest.because("Give `bump` without `version` or `revise`."));
+        }
+        if self.notes.as_ref().is_some_and(|text| text.chars().count() > notes::LONGEST || text.contains('\0')) {
+            return Err(Code::InvalidRequest
+                .because(format!("Give `notes` as a text of at most {} characters.", notes::LONGEST)));
+        }
         if let Some(origin) = &self.origin {
             let has_secret = url::Url::parse(input::label("origin", origin, 2000)?)
                 .is_ok_and(|url| url.password().is_some() || (url.scheme() != "ssh" && !url.username().is_empty()));
@@ -198,6 +213,9 @@ async fn inspect(registry: &Registry, caller: &Caller, options: &PublishOptions,
         allow_credentials: options.allow_credentials,
         marketplace: caller.snapshot.workspace.name.clone(),
     };
+    if let Some(bump) = options.bump {
+        return bump.inspect(registry, caller, upload, inspection).await;
+    }
     let inspected = prepare::inspect(registry, caller.requester(), upload.clone(), inspection.clone()).await?;
     if options.revise
         && let Some(plugin) = caller.as_publisher(&inspected.report.name)?.plugin()

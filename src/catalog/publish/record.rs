@@ -9,7 +9,7 @@ use super::{Outcome, PublishOptions, Recorded};
 use crate::{
     access::{
         Change,
-        model::{Build, Plugin, PluginId, Version, VersionId, VersionState},
+        model::{Build, Plugin, PluginId, Role, Version, VersionId, VersionState},
         permission::Publisher,
     },
     catalog::{
@@ -59,7 +59,7 @@ pub async fn existing(
     let row = row.fetch_one(&mut *db).await?;
     if row.content_sha256 != inspected.checksums.content {
         return Err(Code::VersionConflict.because(format!(
-            "{name} {number} is published already, with other content, and a version never changes. Raise the version."
+            "{name} {number} is published already, with other content, and a version never changes. Raise the version, or pass --bump."
         )));
     }
     let held_because = if version.own_state == VersionState::Held { row.held_because } else { Vec::new() };
@@ -109,13 +109,13 @@ impl NewVersion<'_> {
                  plugin_id, number, number_key, state, held_because, asked_channel,
                  storage_key, content_sha256, archive_sha256, archive_size,
                  origin, origin_commit, published_by, provenance,
-                 mirror, upstream_commits
+                 mirror, upstream_commits, notes
              )
              values (
                  $1, $2, $3, $4, $5, $6,
                  $7, $8, $9, $10,
                  $11, $12, $13, (select provenance from tokens where id = $14),
-                 $15, $16
+                 $15, $16, $17
              )
              returning id",
             plugin.0,
@@ -134,6 +134,7 @@ impl NewVersion<'_> {
             change.caller.token().map(|token| token.id.0),
             mirrored.map(|mirrored| &mirrored.mirror),
             json!(mirrored.map_or(&[][..], |mirrored| &mirrored.commits)),
+            super::notes::of(options, inspected)?,
         );
         let version = VersionId(id.fetch_one(change.db()).await?);
         let build = NewBuild {
@@ -176,15 +177,17 @@ impl NewVersion<'_> {
         }))
     }
 
-    /// Its first publisher maintains it, unless that is a mirror.
+    /// Its first publisher maintains it, unless that is a mirror or a trusted job.
     async fn create_plugin(&self, change: &mut Change<'_>, publisher: &Publisher) -> Result<PluginId> {
+        let is_automatic = self.options.mirrored.is_some() || change.caller.is_trusted_job();
         let id = sqlx::query_scalar!(
-            "insert into plugins (workspace_id, name) values ($1, $2) returning id",
+            "insert into plugins (workspace_id, name, is_personal) values ($1, $2, $3) returning id",
             change.snapshot().workspace.id.0,
-            self.inspected.report.name.as_str()
+            self.inspected.report.name.as_str(),
+            !is_automatic && publisher.member().role < Role::Publisher
         );
         let id = id.fetch_one(change.db()).await?;
-        if self.options.mirrored.is_none() {
+        if !is_automatic {
             sqlx::query!("insert into maintainers (plugin_id, member_id) values ($1, $2)", id, publisher.member().id.0)
                 .execute(change.db())
                 .await?;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Claude;
 use crate::{
-    clients::laptop::{Driver, Installed, Laptop},
+    clients::laptop::{Driver, Installed, Laptop, Trial},
     platform::{environment::variable, process::run},
 };
 
@@ -106,6 +106,10 @@ impl Laptop for Claude {
     /// This uninstalls its plugins too.
     fn remove_marketplace(&self, driver: &Driver) -> Result<()> {
         driver.run(&["plugin", "marketplace", "remove", driver.marketplace(), "--json"]).map(drop)
+    }
+
+    fn trial_leftovers(&self, trial: &Trial) -> Vec<PathBuf> {
+        vec![trial.home.join("plugins/data").join(format!("{}-inline", trial.plugin))]
     }
 
     fn is_switched_off(&self, driver: &Driver, plugin: &str) -> bool {

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Codex, translation::HOOKS_FILE};
-use crate::clients::laptop::{Driver, Feed, Installed, Laptop, folders_in};
+use crate::clients::laptop::{Driver, Feed, Installed, Laptop, Trial, folders_in};
 
 #[derive(Deserialize)]
 struct Listing {
@@ -105,6 +105,10 @@ impl Laptop for Codex {
     fn with_unapproved_hooks(&self, driver: &Driver, listed: &[Installed]) -> Result<BTreeSet<String>> {
         let has_hooks = listed.iter().any(|installed| installed.folder.join(HOOKS_FILE).exists());
         if has_hooks { with_untrusted_hooks(driver) } else { Ok(BTreeSet::new()) }
+    }
+
+    fn trial_command(&self, trial: &Trial) -> Result<std::process::Command> {
+        super::trial::command(trial)
     }
 
     fn is_switched_off(&self, driver: &Driver, plugin: &str) -> bool {

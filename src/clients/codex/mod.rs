@@ -6,6 +6,7 @@ mod marketplace;
 mod settings;
 mod skill_list;
 mod translation;
+mod trial;
 
 use super::{Client, ClientInfo};
 

@@ -135,11 +135,11 @@ pub async fn exchange(registry: &Registry, workspace: &str, request: Exchange) -
 
 async fn matching(change: &mut Change<'_>, issuer: &str, scope: Scope, claims: &Claims) -> Result<Vec<Match>> {
     let rows = sqlx::query!(
-        r#"select j.id, claims as "claims: Json<BTreeMap<String, String>>", coalesce(p.name, m.email) as "holder!"
+        r#"select j.id, claims as "claims: Json<BTreeMap<String, String>>", coalesce(p.name, m.email, pattern) as "holder!"
            from trusted_jobs j
            left join plugins p on p.id = plugin_id
            left join members m on m.id = member_id
-           where j.workspace_id = $1 and issuer = $2 and (plugin_id is not null) = $3"#,
+           where j.workspace_id = $1 and issuer = $2 and (member_id is null) = $3"#,
         change.snapshot().workspace.id.0,
         issuer,
         scope == Scope::Publish

@@ -15,8 +15,9 @@ pub use self::presets::{NewJob, Provider, is_usual_issuer};
 use crate::{
     access::{
         Caller, Change, Event, Registry, Snapshots,
-        model::{MemberId, PluginId, WorkspaceId},
+        model::{MemberId, PluginId, WorkspaceId, name_covers},
     },
+    package::name::PluginName,
     platform::error::{Code, Result},
 };
 
@@ -37,6 +38,9 @@ pub struct Trust {
     /// Whether only these jobs may publish the plugin.
     pub required: bool,
     pub items: Vec<TrustedJob>,
+    /// The patterns, such as `acme-*`, whose jobs may publish the plugin too.
+    #[serde(default)]
+    pub patterns: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -45,10 +49,12 @@ pub struct TrustUpdate {
     pub required: bool,
 }
 
-/// Who trusts: a plugin, written as its name, or a service account, written as `member:NAME`.
+/// Who trusts: a plugin, written as its name, or a service account, written as `member:NAME`. Or every plugin, now and
+/// later, whose name starts so, written as `acme-*`.
 struct Truster {
     plugin: Option<i64>,
     account: Option<i64>,
+    pattern: Option<String>,
     /// As the audit log has it.
     subject: String,
     is_required: bool,
@@ -57,12 +63,28 @@ struct Truster {
 impl Truster {
     fn of(caller: &Caller, written: &str) -> Result<Self> {
         caller.needs_no_limit()?;
+        if let Some(start) = written.strip_suffix('*') {
+            caller.may_audit("trust a job with several plugins")?;
+            if PluginName::try_from(format!("{start}a")).is_err() {
+                return Err(
+                    Code::InvalidRequest.because("Write the start of the plugins' names and then *, as in acme-*.")
+                );
+            }
+            return Ok(Self {
+                plugin: None,
+                account: None,
+                pattern: Some(written.into()),
+                subject: written.into(),
+                is_required: false,
+            });
+        }
         let Some(name) = written.strip_prefix("member:") else {
             let plugin = caller.managed_plugin(written)?;
             let PluginId(id) = plugin.id;
             return Ok(Self {
                 plugin: Some(id),
                 account: None,
+                pattern: None,
                 subject: written.into(),
                 is_required: plugin.requires_trust,
             });
@@ -73,7 +95,13 @@ impl Truster {
             return Err(Code::InvalidRequest.because(format!("{name} is a person. Name a service account.")));
         }
         let MemberId(id) = account.id;
-        Ok(Self { plugin: None, account: Some(id), subject: format!("member:{}", account.email), is_required: false })
+        Ok(Self {
+            plugin: None,
+            account: Some(id),
+            pattern: None,
+            subject: format!("member:{}", account.email),
+            is_required: false,
+        })
     }
 }
 
@@ -93,7 +121,7 @@ async fn begin<'a>(snapshots: &'a Snapshots, caller: &Caller, written: &str) -> 
 /// Each with its truster, as that is written. A deactivated account's are left out.
 pub async fn all(db: &mut sqlx::PgConnection, workspace: WorkspaceId) -> Result<Vec<(String, TrustedJob)>> {
     let rows = sqlx::query!(
-        r#"select j.id, coalesce(p.name, 'member:' || m.email) as "holder!", issuer,
+        r#"select j.id, coalesce(p.name, 'member:' || m.email, pattern) as "holder!", issuer,
                claims as "claims: Json<BTreeMap<String, String>>"
            from trusted_jobs j
            left join plugins p on p.id = plugin_id
@@ -109,17 +137,35 @@ pub async fn all(db: &mut sqlx::PgConnection, workspace: WorkspaceId) -> Result<
 pub async fn show(registry: &Registry, caller: &Caller, written: &str) -> Result<Trust> {
     let truster = Truster::of(caller, written)?;
     let audience = registry.public_url.workspace(&caller.snapshot.workspace.name);
-    Ok(Trust { audience, required: truster.is_required, items: jobs_of(&registry.db, &truster).await? })
+    let workspace = caller.snapshot.workspace.id;
+    let mut patterns = patterns(&registry.db, workspace).await?;
+    patterns.retain(|pattern| truster.plugin.is_some() && name_covers(pattern, written));
+    Ok(Trust {
+        audience,
+        required: truster.is_required,
+        items: jobs_of(&registry.db, workspace, &truster).await?,
+        patterns,
+    })
 }
 
-async fn jobs_of(db: &PgPool, truster: &Truster) -> Result<Vec<TrustedJob>> {
+pub async fn patterns(db: &PgPool, workspace: WorkspaceId) -> Result<Vec<String>> {
+    let patterns = sqlx::query_scalar!(
+        r#"select distinct pattern as "pattern!" from trusted_jobs where workspace_id = $1 and pattern is not null order by 1"#,
+        workspace.0
+    );
+    Ok(patterns.fetch_all(db).await?)
+}
+
+async fn jobs_of(db: &PgPool, workspace: WorkspaceId, truster: &Truster) -> Result<Vec<TrustedJob>> {
     let rows = sqlx::query!(
         r#"select id, issuer, claims as "claims: Json<BTreeMap<String, String>>"
            from trusted_jobs
-           where plugin_id = $1 or member_id = $2
+           where plugin_id = $1 or member_id = $2 or (workspace_id = $3 and pattern = $4)
            order by id"#,
         truster.plugin,
-        truster.account
+        truster.account,
+        workspace.0,
+        truster.pattern
     );
     Ok(rows
         .fetch_all(db)
@@ -151,16 +197,18 @@ pub async fn write(
     let caller = change.caller.clone();
     let truster = Truster::of(&caller, written)?;
     let id = sqlx::query_scalar!(
-        "insert into trusted_jobs (workspace_id, plugin_id, member_id, issuer, claims)
-         select $1, $2, $3, $4, $5
-         where (select count(*) from trusted_jobs where plugin_id = $2 or member_id = $3) < $6
+        "insert into trusted_jobs (workspace_id, plugin_id, member_id, issuer, claims, pattern)
+         select $1, $2, $3, $4, $5, $7
+         where $6 > (
+             select count(*) from trusted_jobs where plugin_id = $2 or member_id = $3 or (workspace_id = $1 and pattern = $7)
+         )
          returning id",
         caller.snapshot.workspace.id.0,
         truster.plugin,
         truster.account,
         issuer,
         json!(claims),
-        MOST_PER_HOLDER
+        MOST_PER_HOLDER, truster.pattern
     );
     let full = || Code::InvalidRequest.because(format!("It trusts {MOST_PER_HOLDER} jobs already. Remove one."));
     let job = TrustedJob { id: id.fetch_optional(change.db()).await?.ok_or_else(full)?, issuer, claims };
@@ -180,11 +228,13 @@ pub async fn erase(change: &mut Change<'_>, written: &str, id: i64) -> Result<Op
     let truster = Truster::of(&caller, written)?;
     let removed = sqlx::query!(
         "delete from trusted_jobs
-         where id = $1 and (plugin_id = $2 or member_id = $3)
+         where id = $1 and (plugin_id = $2 or member_id = $3 or (workspace_id = $4 and pattern = $5))
          returning issuer, claims",
         id,
         truster.plugin,
-        truster.account
+        truster.account,
+        caller.snapshot.workspace.id.0,
+        truster.pattern
     );
     let Some(job) = removed.fetch_optional(change.db()).await? else { return Ok(None) };
     sqlx::query!(

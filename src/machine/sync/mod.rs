@@ -1,6 +1,7 @@
 //! Asks the server what this machine should have, brings each client in step, and reports back.
 
 mod client_sync;
+pub mod notes;
 pub mod outcome;
 pub mod requirement;
 pub mod state;
@@ -88,6 +89,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     let present =
         || drivers.iter().filter(|driver| driver.program.is_some() || matches!(driver.feed(), Feed::Ours { .. }));
     ensure!(present().next().is_some(), ClientId::none_on_path());
+    let changes_before = outcome.changes.len();
     let mut syncs = Vec::new();
     let mut request = PlanRequest::default();
     for _ in 0..MOST_ROUNDS {
@@ -104,6 +106,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
         }
     }
 
+    outcome.notes.extend(notes::of(&server, &plan, &outcome.changes[changes_before..]));
     let complaints_before = outcome.problems.len() + outcome.warnings.len();
     outcome.problems.extend(plan.ended.iter().map(|reason| format!("{address}: {reason}")));
     outcome.problems.extend(required.iter().filter_map(|required| required.obstacle(&plan, &drivers)));

@@ -5,6 +5,8 @@ use serde::Serialize;
 #[derive(Default, Serialize)]
 pub struct Outcome {
     pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<super::notes::ReleaseNotes>,
     /// Any of these fails the command.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,

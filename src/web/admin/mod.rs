@@ -14,4 +14,6 @@ pub mod rules;
 pub mod settings;
 pub mod sign_on;
 pub mod skills;
+pub mod tokens;
+pub mod unmaintained;
 pub mod webhooks;

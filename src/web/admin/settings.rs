@@ -60,6 +60,7 @@ pub async fn save(form: Form) -> Result<Response> {
         public_sharing: Some(public_sharing),
         force_remove_deleted_plugins: Some(force_remove),
         review: Some(review),
+        member_publishing: Some(fields.is_checked("member_publishing")),
         count_uses: Some(fields.is_checked("count_uses")),
         skill_budget: fields
             .choice("basis")?

@@ -1,6 +1,7 @@
 //! All that one needs to know of a version before installing it.
 
 use crate::catalog::skills;
+use crate::{sharing::listings, web::frame::escaped};
 use askama::Template;
 use axum::{extract::Path, response::Response};
 
@@ -24,6 +25,7 @@ struct Overview {
     frame: Frame,
     head: Head,
     readme: Option<String>,
+    notes: Option<String>,
     inventory: Vec<Fact>,
     public_feed: String,
     /// Empty unless this is the version whose skills have pages.
@@ -49,6 +51,16 @@ impl Overview {
         format!("{program} plugin marketplace {feed}\n{program} plugin {install} {name}@{workspace}")
     }
 
+    /// Where its maintainers say, or else its repository's issues, or else a maintainer's address.
+    fn issues_url(&self) -> Option<String> {
+        let Head { plugin, version, .. } = &self.head;
+        let repositories = [&version.report.about.repository, &version.origin];
+        let mut people = plugin.maintainers.iter().flatten().filter_map(|who| who.strip_prefix("member:"));
+        let address = people.find(|email| email.contains('@')).map(|email| format!("mailto:{}", escaped(email)));
+        let issues = repositories.into_iter().flatten().find_map(|repository| listings::issues_of(repository));
+        plugin.issues_url.clone().or(issues).or(address)
+    }
+
     /// Empty where the files are not served.
     fn files_url(&self) -> String {
         if self.head.may_download { format!("{}/files", self.head.version_url) } else { String::new() }
@@ -56,15 +68,31 @@ impl Overview {
 }
 
 pub async fn page(context: PageContext, Path(at): Path<Address>) -> Result<Response> {
+    if at.version.is_none() && context.caller.plugin(&at.name).is_err() {
+        return crate::web::requests::listed(&context, &at.name).await;
+    }
     let head = Head::load(&context, &at.name, at.version.as_deref(), "overview").await?;
     let public_feed = format!("{}/public.git", context.registry().public_url.workspace(context.workspace()));
     let readme = readme(&context, &head).await?;
+    let place = markdown::Place { version_url: head.version_url.clone(), path: "CHANGELOG.md".into() };
+    let notes = match head.version.notes.clone() {
+        Some(text) => render::in_background(&context.caller, move || Some(markdown::to_html(&text, place))).await?,
+        None => None,
+    };
     let readable = skills::readable_version(&context.caller, context.caller.plugin(&at.name)?);
     let has_skill_pages = readable.is_ok_and(|version| version.number == head.version.report.version);
     let skills_url = if has_skill_pages { format!("{}/skills", head.url) } else { String::new() };
     let version = context.caller.version(context.caller.plugin(&at.name)?, &head.version.report.version.to_string())?;
     let inventory = facts::inventory(context.db(), version.id, None).await?;
-    show(&Overview { frame: Frame::new(&context, &at.name).await?, head, readme, inventory, public_feed, skills_url })
+    show(&Overview {
+        frame: Frame::new(&context, &at.name).await?,
+        head,
+        readme,
+        notes,
+        inventory,
+        public_feed,
+        skills_url,
+    })
 }
 
 async fn readme(context: &PageContext, head: &Head) -> Result<Option<String>> {

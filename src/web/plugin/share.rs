@@ -13,7 +13,8 @@ use crate::{
     platform::error::Result,
     sharing::{
         grants::{self, GrantView},
-        maintainers,
+        listings::{self, PluginUpdate},
+        maintainers, reach,
         recipients::{self, Share},
     },
     web::{
@@ -42,6 +43,8 @@ struct Sharing {
     head: Head,
     grants: Vec<GrantView>,
     draft: Draft,
+    /// Whether the visitor must ask to share it widely.
+    is_personal: bool,
     channels: Vec<String>,
     suggestions: Suggestions,
     query: String,
@@ -96,6 +99,7 @@ pub async fn page(
             .unwrap_or_default(),
         suggestions: Suggestions::of(&context.caller, &ListQuery::default(), SuggestionKind::Audiences),
         query: list.q,
+        is_personal: reach::is_limited(context.db(), &context.caller, context.caller.plugin(&name)?).await?,
         head,
         grants,
         channels,
@@ -144,4 +148,14 @@ pub async fn remove_maintainer(Path(Address { name, .. }): Path<Address>, form: 
     let still_manages = caller.is_dry_run() || caller.afterwards().is_none_or(|now| now.managed_plugin(&name).is_ok());
     let back = if still_manages { format!("/plugins/{name}/share") } else { String::new() };
     form.ask(&caller, question, &back, removed.map(|_| format!("{who} no longer maintains {name}."))).await
+}
+
+pub async fn save_settings(Path(Address { name, .. }): Path<Address>, form: Form) -> Result<Response> {
+    form.caller().as_maintainer(&name)?;
+    let update = PluginUpdate {
+        listed: Some(form.fields.is_checked("listed")),
+        issues_url: Some(form.fields.text("issues_url").into()),
+    };
+    let saved = listings::update(form.context.snapshots(), form.caller(), &name, update).await;
+    form.finish(&format!("/plugins/{name}/share"), saved.map(|_| "Saved.".into())).await
 }

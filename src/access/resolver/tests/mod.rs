@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use super::*;
+use crate::access::model::{CollectionId, VersionState};
 use crate::{
     access::model::{
         Build, BuildId, GroupId, MemberId, PluginId, ReviewPolicy, VersionId, VersionState::*, Workspace, WorkspaceId,
@@ -37,6 +38,7 @@ fn workspace() -> Snapshot {
         review: ReviewPolicy::Off,
         skill_budget: "tokens:1000".parse().unwrap(),
         counting_since: None,
+        member_publishing: false,
         revision: 1,
     };
     Snapshot::empty(workspace)
