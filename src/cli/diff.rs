@@ -43,7 +43,9 @@ pub fn describe(text: &mut Text, diff: &Diff) {
     let since = diff.since.as_ref().map_or("nothing".into(), ToString::to_string);
     text.line(format!("{} against {since}", diff.version));
     report::all_power_changes(text, &diff.powers);
-    let Some(files) = &diff.files else { return text.line("One of the two is recalled, so its files are not shown.") };
+    let Some(files) = &diff.files else {
+        return text.line("One of the two is recalled or blocked, so its files are not shown.");
+    };
     for file in files {
         let mode = file.executable.map_or("", |now| if now { ", executable" } else { ", no longer executable" });
         text.line("");

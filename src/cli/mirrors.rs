@@ -12,7 +12,8 @@ use super::{
 use crate::{
     access::model::ReviewPolicy,
     api_client::{ApiClient, is_refusal},
-    mirrors::{settings::MirrorTerms, status::MirrorView},
+    clients::verdict::Status,
+    mirrors::{offers::Summary, settings::MirrorTerms, status::MirrorView},
     platform::{
         error::Code,
         paging::Page,
@@ -176,8 +177,15 @@ fn details(text: &mut Text, mirror: &MirrorView) {
             format!("{}{}", offer.name, if offer.new { " (new)" } else { "" }),
             offer.in_words(),
             summary.map(|summary| count(summary.power_count, "power")).unwrap_or_default(),
-            shorten(&remark.unwrap_or_default(), 70),
+            summary.map(doubts).unwrap_or_default(),
+            shorten(&remark.unwrap_or_default(), 50),
         ]
     });
-    text.table(["PLUGIN", "STATE", "POWERS", "REMARKS"], rows, "Nothing is known to be on offer.");
+    text.table(["PLUGIN", "STATE", "POWERS", "TO NOTE", "REMARKS"], rows, "Nothing is known to be on offer.");
+}
+
+fn doubts(summary: &Summary) -> String {
+    let limited = summary.verdicts.named().filter(|(_, verdict)| verdict.status != Status::Works);
+    let verdicts = limited.map(|(client, verdict)| format!("{} in {client}", verdict.status.in_words()));
+    shorten(&Vec::from_iter(summary.findings.iter().cloned().chain(verdicts)).join(", "), 60)
 }

@@ -137,6 +137,10 @@ fn details(text: &mut Text, version: &VersionView) {
     if version.deleted {
         return text.line(format!("This version is deleted: {}", version.reason.as_deref().unwrap_or_default()));
     }
+    if version.state != crate::access::model::VersionState::Released {
+        text.line(format!("This version is {}.", wire_name(version.state)));
+    }
+    version.rules.iter().for_each(|matched| text.line(matched.in_words()));
     report::findings(text, "", &version.report.findings);
     report::full(text, &version.report);
     if let Some(powers) = &version.power_changes {
@@ -152,7 +156,7 @@ fn details(text: &mut Text, version: &VersionView) {
         text.line(format!("It was rebuilt, and clients get it as {build}."));
     }
     version.reason.iter().for_each(|reason| text.line(format!("Reason: {reason}")));
-    version.rules.iter().for_each(|matched| text.line(matched.in_words()));
+
     version.mirror.iter().for_each(|mirror| text.line(format!("Mirror: {mirror}")));
     if let Some(origin) = &version.origin {
         text.line(format!("Origin: {origin} {}", version.origin_commit.as_deref().unwrap_or("")));

@@ -65,7 +65,11 @@ impl Command {
             }
             Self::Set { target: Target { rule, confirm }, terms } => {
                 let request = client.request(Method::PUT, &["rules", &rule]).json(&terms);
-                confirm.send(client, output, request, RuleView::in_words)
+                let plan = |text: &mut Text, view: &RuleView| {
+                    text.line(view.in_words());
+                    false
+                };
+                confirm.send_plan(client, output, request, plan, |_| "It is in force.".into())
             }
             Self::Remove(Target { rule, confirm }) => {
                 let request = client.request(Method::DELETE, &["rules", &rule]);

@@ -21,8 +21,11 @@ use crate::{
 
 /// In an export, with a file for each plugin.
 pub const ATTESTATIONS: &str = "attestations";
-/// What an entry of a marketplace can add to a plugin, past the files that are signed.
-const COMPONENTS: [&str; 7] = ["skills", "commands", "agents", "hooks", "mcpServers", "lspServers", "strict"];
+/// Any other key could add something to a plugin, past the files that are signed.
+const ENTRY_KEYS: [&str; 8] =
+    ["name", "source", "version", "description", "category", "keywords", "interface", "policy"];
+const MARKETPLACE_KEYS: [&str; 6] =
+    ["name", "owner", "description", "interface", "forceRemoveDeletedPlugins", "plugins"];
 
 #[derive(Serialize)]
 pub struct Verified {
@@ -79,6 +82,7 @@ fn export(root: &Path, keys: &[PublicKey]) -> Result<Vec<Verified>> {
     let mut entries = BTreeMap::<PluginName, Vec<(ClientId, Value)>>::new();
     for client in clients {
         let marketplace: Value = read_json(&root.join(client.marketplace_path()))?;
+        check_keys(&marketplace, &MARKETPLACE_KEYS, client.marketplace_path())?;
         for entry in marketplace["plugins"].as_array().context("a marketplace file in it lists no plugins")? {
             let name = serde_json::from_value(entry["name"].clone()).context("an entry in it has no plugin's name")?;
             entries.entry(name).or_default().push((client, entry.clone()));
@@ -91,11 +95,18 @@ fn export(root: &Path, keys: &[PublicKey]) -> Result<Vec<Verified>> {
             let file = client.marketplace_path();
             ensure!(entry["source"] == client.local_source(&folder(name)), "{file} takes it from elsewhere");
             ensure!(entry["version"] == json!(signed.build), "{file} gives it another version than {}", signed.build);
-            ensure!(COMPONENTS.iter().all(|key| entry.get(key).is_none()), "{file} adds parts to it");
+            check_keys(entry, &ENTRY_KEYS, file)?;
         }
         Ok(signed)
     };
     Ok(entries.iter().map(|(name, entries)| Verified::new(name.as_str(), verify(name, entries))).collect())
+}
+
+fn check_keys(object: &Value, known: &[&str], file: &str) -> Result<()> {
+    match object.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str())) {
+        Some((key, _)) => bail!("{file} has {key:?}, which no export writes"),
+        None => Ok(()),
+    }
 }
 
 /// By path. A served tree has no links.

@@ -3,6 +3,7 @@
 //! It waits from when this server saw it, since a commit's dates are its author's word. Each release waits for itself,
 //! so a busy upstream is followed at a distance, and not never.
 
+use std::sync::LazyLock;
 use std::{
     collections::{BTreeSet, HashMap},
     fs::File,
@@ -10,6 +11,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use hex::FromHex;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgPool, types::Json};
 
@@ -24,6 +26,10 @@ use crate::{
         span::Span,
     },
     policy::facts::{Fact, FactKind},
+};
+use crate::{
+    package::{powers::PowerKind, report},
+    translator::report::Report,
 };
 
 /// How long after its cooldown a release's archive is kept, for a server that is down meanwhile.
@@ -71,12 +77,18 @@ pub struct Cooldown<'a> {
 }
 
 /// What a release names and can do, without packages' versions, which move on in every release.
-pub fn reach(facts: &[Fact]) -> BTreeSet<String> {
+pub fn reach(facts: &[Fact], report: &Report) -> BTreeSet<String> {
     let name = |fact: &Fact| match fact.kind {
         FactKind::Package | FactKind::Image => fact.value.split('@').next().unwrap_or_default().to_owned(),
         _ => fact.value.clone(),
     };
-    facts.iter().map(name).collect()
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(@|==)v?[0-9][\w.+-]*").expect("valid"));
+    // Scripts come and go in ordinary releases.
+    let starting = report.powers.iter().filter(|power| power.kind < PowerKind::Binary);
+    let powers = starting.map(|power| format!("{} {}", power.in_words(), power.detail));
+    let pipes = report.findings.iter().filter(|finding| finding.code == report::Code::PipedDownload.as_str());
+    let deeds = powers.chain(pipes.map(|finding| finding.message.clone()));
+    facts.iter().map(name).chain(deeds.map(|deed| VERSION.replace_all(&deed, "").into_owned())).collect()
 }
 
 impl Cooldown<'_> {
@@ -105,7 +117,7 @@ impl Cooldown<'_> {
             None => self.keep(latest, sourcing).await?,
         }
         // What a release brought, and upstream has since taken out, is what a cooldown is there to keep away.
-        let tolerated = served | &reach(&latest.facts);
+        let tolerated = served | &reach(&latest.facts, &latest.report);
         let is_ready = |waiting: &Waiting| {
             waiting.seen_at + self.length.delta() <= Utc::now() && waiting.release.reach.is_subset(&tolerated)
         };
@@ -152,7 +164,7 @@ impl Cooldown<'_> {
             storage_key: format!("{}/{}", self.workspace, random_hex(16)?),
             archive_size: latest.archive.metadata()?.len(),
             archive_sha256: latest.checksums.download.clone(),
-            reach: reach(&latest.facts),
+            reach: reach(&latest.facts, &latest.report),
         };
         orphans::announce_for(db, &release.storage_key, (self.length.delta().num_hours() + SPARE_HOURS) as i32).await?;
         self.registry.storage.put(&stored::archive_key(&release.storage_key), latest.archive.try_clone()?).await?;

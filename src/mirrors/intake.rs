@@ -14,6 +14,7 @@ use crate::{
         model::{Plugin, STABLE, VersionState},
     },
     catalog::{
+        browse,
         files::Files,
         prepare::{self, Inspected},
         publish::{self, Mirrored, PublishOptions, same_origin},
@@ -42,6 +43,8 @@ struct Latest {
     origin: Option<String>,
     /// If that mirror still exists.
     mirror: Option<String>,
+    /// Whether this mirror brought an earlier one.
+    was_mirrored: bool,
 }
 
 impl Intake<'_> {
@@ -126,7 +129,10 @@ impl Intake<'_> {
             return self.publish(inspected.archive.try_clone()?, sourcing, held_because).await.map(Some);
         }
         let served = match self.plugin().and_then(review::baseline) {
-            Some(version) => cooldown::reach(&facts::of_version(&self.registry.db, version.id).await?),
+            Some(version) => {
+                let db = &self.registry.db;
+                cooldown::reach(&facts::of_version(db, version.id).await?, &browse::report_of(db, version).await?)
+            }
             None => BTreeSet::new(),
         };
         let Some(cooled) = cooldown.advance(inspected, sourcing, &served).await? else { return Ok(None) };
@@ -138,14 +144,16 @@ impl Intake<'_> {
     async fn latest(&self) -> Result<Option<Latest>> {
         let latest = sqlx::query_as!(
             Latest,
-            r#"select number, content_sha256, origin, m.name as "mirror?"
+            r#"select number, content_sha256, origin, m.name as "mirror?",
+                   exists (select from versions where plugin_id = $1 and mirror = $3) as "was_mirrored!"
                from versions v
                left join mirrors m on m.name = v.mirror and workspace_id = $2
                where plugin_id = $1
                order by v.id desc
                limit 1"#,
             self.plugin().map(|plugin| plugin.id.0),
-            self.mirror.workspace.0
+            self.mirror.workspace.0,
+            self.mirror.name
         );
         Ok(latest.fetch_optional(&self.registry.db).await?)
     }
@@ -155,6 +163,12 @@ impl Intake<'_> {
     fn doubts(&self, latest: &Latest, origin: &str) -> Result<Vec<String>> {
         let is_own = latest.mirror.as_ref() == Some(&self.mirror.name);
         let has_same_origin = latest.origin.as_deref().is_some_and(|own| same_origin(own, origin));
+        if latest.was_mirrored && latest.mirror.is_none() && latest.origin.is_none() {
+            return Ok(vec![format!(
+                "{} was published here directly, and upstream may lack what it changed.",
+                latest.number
+            )]);
+        }
         if !is_own && (latest.mirror.is_some() || !has_same_origin) {
             let whence = match (&latest.mirror, &latest.origin) {
                 (Some(mirror), _) => format!("comes from the mirror {mirror}"),

@@ -75,7 +75,10 @@ async fn read(registry: &Arc<Registry>, limits: MirrorLimits, mirror: &Mirror) -
     }
     let after = offers::of(db, mirror).await?;
     join_collection(registry, mirror, &after).await?;
-    check_chosen(mirror, &after)
+    let snapshot = caller(registry, mirror).await?.snapshot;
+    let own = status::plugins_of(db, mirror).await?;
+    let taken_back = after.iter().filter(|offer| own.contains(&offer.name) && mirror.terms.takes(&offer.name));
+    check_chosen(mirror, &after, taken_back.filter_map(|offer| status::taken_back(&snapshot, offer)).collect())
 }
 
 async fn known(db: &PgPool, mirror: &Mirror, offers: &[Offer]) -> Result<HashMap<String, Known>> {
@@ -119,17 +122,18 @@ async fn join_collection(registry: &Registry, mirror: &Mirror, offers: &[Offer])
 }
 
 /// A plugin that is only on offer may be as broken as it likes.
-fn check_chosen(mirror: &Mirror, offers: &[Offer]) -> Result<()> {
+fn check_chosen(mirror: &Mirror, offers: &[Offer], mut faults: Vec<String>) -> Result<()> {
     let chosen = offers.iter().filter(|offer| mirror.terms.takes(&offer.name));
-    let mut faults: Vec<String> =
-        chosen.filter_map(|offer| Some(format!("{}: {}", offer.name, offer.error.as_ref()?))).collect();
+    faults.extend(chosen.filter_map(|offer| Some(format!("{}: {}", offer.name, offer.error.as_ref()?))));
     let unknown = mirror.terms.only.iter().flatten().filter(|name| offers.iter().all(|offer| offer.name != **name));
     faults.extend(unknown.map(|name| format!("{name}: upstream has no plugin of this name.")));
     if faults.is_empty() {
         return Ok(());
     }
-    Err(Code::TargetFailed
-        .because(shorten(&format!("{} could not be taken. {}", count(faults.len(), "plugin"), faults.join(" ")), 1000)))
+    Err(Code::TargetFailed.because(shorten(
+        &format!("{} could not be followed. {}", count(faults.len(), "plugin"), faults.join(" ")),
+        1000,
+    )))
 }
 
 /// People are told when a mirror starts to fail and when it works again, and not at every run between.

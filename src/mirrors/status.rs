@@ -207,6 +207,17 @@ pub(super) fn is_current(snapshot: &Snapshot, offer: &Offer) -> bool {
         .is_some_and(|(plugin, version)| plugin.given_on(STABLE).is_some_and(|given| given.id == version.id))
 }
 
+/// No publish moves a channel down, so somebody must be told when upstream does.
+pub(super) fn taken_back(snapshot: &Snapshot, offer: &Offer) -> Option<String> {
+    let (plugin, upstream) = taken(snapshot, offer).filter(|_| offer.removed_at.is_none())?;
+    let served = &plugin.given_on(STABLE).filter(|served| served.number > upstream.number)?.number;
+    let name = &plugin.name;
+    Some(format!(
+        "{name}: upstream has gone back to {}, and members still get {served}. Recall that, or move stable.",
+        upstream.number
+    ))
+}
+
 /// Those whose latest version the mirror took.
 pub async fn plugins_of(db: impl PgExecutor<'_>, mirror: &Mirror) -> Result<BTreeSet<String>> {
     let names = sqlx::query_scalar!(

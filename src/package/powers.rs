@@ -40,6 +40,8 @@ pub enum PowerKind {
     /// A language server, a monitor or a helper that makes headers.
     Program,
     EmbeddedCommand,
+    /// A package or a download that its prose tells the model to run.
+    FetchedCode,
     /// What Claude Code downloads from a package registry when it installs the plugin.
     Packages,
     RemoteServer,
@@ -49,8 +51,6 @@ pub enum PowerKind {
     Executable,
     /// Code without the exec bit, which an interpreter runs all the same.
     Script,
-    /// A package or a download that its prose tells the model to run.
-    FetchedCode,
 }
 
 impl Power {

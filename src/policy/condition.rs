@@ -91,6 +91,13 @@ impl ConditionFields {
 }
 
 impl Condition {
+    /// For a package at one version: the keys of its uses that name none, which may have fetched that one.
+    pub fn unpinned_keys(&self) -> Result<Vec<String>> {
+        let prefixes = if matches!(self, Self::Package(_)) { self.prefixes()? } else { Vec::new() };
+        let pinned = prefixes.iter().filter(|prefix| prefix.split_whitespace().count() > 3);
+        Ok(pinned.map(|prefix| facts::key(prefix.split_whitespace().take(3))).collect())
+    }
+
     /// It matches the facts whose keys start with one of these.
     pub fn prefixes(&self) -> Result<Vec<String>> {
         match self {

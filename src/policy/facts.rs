@@ -19,7 +19,7 @@ use crate::{
     translator::report::Report,
 };
 
-/// For a plugin whose manifest names no licence.
+/// For a plugin that has a licence in neither its manifest nor a file.
 const NO_LICENSE: &str = "none";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -83,7 +83,11 @@ pub fn of(report: &Report, inventory: &Inventory) -> Vec<Fact> {
     for kind in BTreeSet::from_iter(report.powers.iter().map(|power| power.kind)) {
         facts.push(Fact::new(FactKind::Power, &wire_name(kind), power_key(kind)));
     }
-    for license in licenses(report.about.license.as_deref().unwrap_or(NO_LICENSE)) {
+    for (path, license) in &inventory.licenses {
+        facts.push(Fact { path: Some(path.clone()), ..Fact::new(FactKind::License, license, license_key(license)) });
+    }
+    let unlicensed = inventory.licenses.is_empty().then_some(NO_LICENSE);
+    for license in licenses(report.about.license.as_deref().or(unlicensed).unwrap_or_default()) {
         facts.push(Fact::new(FactKind::License, &license, license_key(&license)));
     }
     facts

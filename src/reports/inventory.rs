@@ -102,11 +102,15 @@ struct Hit<'a> {
 async fn hits<'a>(db: &PgPool, caller: &'a Caller, condition: &Condition) -> Result<Vec<Hit<'a>>> {
     // A prefix ends in a space, and `!` is the character after that.
     let rows = sqlx::query!(
-        r#"select distinct on (version_id) version_id, value, path, line
-           from unnest($1::text[]) prefix
-           join facts on key >= prefix and key < rtrim(prefix) || '!'
+        r#"select distinct on (version_id) version_id as "version_id!", value as "value!", path, line
+           from (
+               select facts.* from unnest($1::text[]) prefix join facts on key >= prefix and key < rtrim(prefix) || '!'
+               union all
+               select * from facts where key = any($2)
+           ) found
            order by version_id, path collate "C", line"#,
-        &condition.prefixes()?
+        &condition.prefixes()?,
+        &condition.unpinned_keys()?
     );
     let mut rows: HashMap<_, _> = rows.fetch_all(db).await?.into_iter().map(|row| (row.version_id, row)).collect();
     let hits = readable(caller).filter_map(|(plugin, version)| {

@@ -73,6 +73,7 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
     let inventory = Inventory::of(&source, &author_files, &powers, &mut findings)?;
     let active_parts = ActiveParts::of(&source, &author_files, &powers, &inventory)?;
     powers.extend(inventory.powers());
+    powers.sort_by_key(|power| power.kind);
     let findings = tidy(findings);
     let report = checks::credentials::redact(Report {
         contents: contents::of(&source, &tree),

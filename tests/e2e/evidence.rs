@@ -88,6 +88,11 @@ fn cosign_and_verify_accept_what_was_signed_and_nothing_else() {
     fs::write(&added, "{}").unwrap();
     assert_contains(offline(&["out", "--key", "key.pem"]).failure(), "not those that were signed");
     fs::remove_file(added).unwrap();
+    let listing = folder.join("out/.claude-plugin/marketplace.json");
+    let exported = fs::read_to_string(&listing).unwrap();
+    fs::write(&listing, exported.replace("\"version\"", "\"monitors\": [], \"version\"")).unwrap();
+    assert_contains(offline(&["out", "--key", "key.pem"]).failure(), "monitors");
+    fs::write(&listing, exported).unwrap();
 
     // After a rotation the former key still verifies what it signed, until it is revoked.
     server.installation.operate(&["rotate-signing-key"]).ok();

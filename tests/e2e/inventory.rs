@@ -31,7 +31,9 @@ fn a_package_is_found_in_configuration_scripts_and_prose_of_what_the_caller_read
     assert_eq!(column(&found, "path"), [".mcp.json", "skills/go/SKILL.md", "go.sh"]);
     assert_eq!([&found[2]["line"], &found[0]["members"], &found[0]["machines"]], [2, 2, 1]);
     let exact = admin.get("/inventory?package=pkg:npm/firebase-tools@13.1.0").ok();
-    assert_eq!(column(&exact["items"], "plugin"), ["in-script"]);
+    assert_eq!(exact["items"], found);
+    let other = admin.get("/inventory?package=firebase-tools@13.2.0").ok();
+    assert_eq!(column(&other["items"], "plugin"), ["in-config", "in-prose"]);
     let second = admin.get("/inventory?package=firebase-tools&limit=1&cursor=1").ok();
     assert_eq!((column(&second["items"], "plugin"), &second["next"]), (vec!["in-prose".into()], &json!("2")));
 

@@ -2,7 +2,7 @@
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
-use super::PublishOptions;
+use super::{PublishOptions, same_origin};
 use crate::{
     access::{
         Snapshot,
@@ -31,6 +31,9 @@ pub async fn reasons(
             reasons.push("The plugin was withdrawn, so what upstream brings waits until a version is approved.".into());
         }
     }
+    if plugin.is_none() && options.revise {
+        reasons.extend(after_a_recall_nearby(db, snapshot, options).await?);
+    }
     let policy = mirrored.and_then(|mirrored| mirrored.review).unwrap_or(snapshot.workspace.review);
     reasons.extend(under_policy(db, policy, plugin, parts).await?);
     if policy == ReviewPolicy::All {
@@ -38,6 +41,41 @@ pub async fn reasons(
         reasons.insert(0, format!("This {reviewer} reviews every version."));
     }
     Ok(reasons)
+}
+
+/// Upstream could bring a plugin back under another name.
+async fn after_a_recall_nearby(
+    db: &mut PgConnection,
+    snapshot: &Snapshot,
+    options: &PublishOptions,
+) -> Result<Option<String>> {
+    let mirror = options.mirrored.as_ref().map(|mirrored| &mirrored.mirror);
+    let recalled = sqlx::query!(
+        "select name, origin, mirror, reason
+         from versions v
+         join plugins p on p.id = plugin_id
+         where workspace_id = $1
+             and state = 'recalled'
+             and decided_at > now() - interval '90 days'
+             and (holds_imports or (mirror = $2 and v.id = (select max(id) from versions where plugin_id = p.id)))
+         order by decided_at desc",
+        snapshot.workspace.id.0,
+        mirror
+    );
+    let nearby = recalled.fetch_all(db).await?.into_iter().find(|row| {
+        let has_same_origin =
+            row.origin.as_ref().zip(options.origin.as_ref()).is_some_and(|(one, other)| same_origin(one, other));
+        has_same_origin || (mirror.is_some() && row.mirror.as_ref() == mirror)
+    });
+    // Whoever imports may not be able to see that one.
+    Ok(nearby.map(|row| match mirror {
+        Some(_) => format!(
+            "It is new, and {} from the same upstream was recalled: {}",
+            row.name,
+            row.reason.unwrap_or_default()
+        ),
+        None => "It is new, and another plugin from the same upstream is withdrawn.".into(),
+    }))
 }
 
 async fn under_policy(

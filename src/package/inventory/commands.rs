@@ -8,7 +8,7 @@ use super::{Ecosystem, Found, PackageUrl, downloads, pattern, words::Words};
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     let anywhere = "npx|bunx|pnpx|uvx|dnx";
-    let with_verb = "npm|pnpm|yarn|bun|uv|pipx|pip3?|poetry|cargo|gem|go|brew|apt-get|apt|dotnet|docker|podman";
+    let with_verb = "npm|pnpm|yarn|bun|deno|uv|pipx|pip3?|poetry|cargo|gem|go|brew|apt-get|apt|dotnet|docker|podman";
     pattern(&format!(r"(?-u)\b({anywhere}|{with_verb})(?:\.cmd|\.exe)?\b"))
 });
 
@@ -22,7 +22,7 @@ enum Operands {
     /// The others are that package's own arguments.
     First,
     All,
-    /// Only options name packages.
+    /// Only options name packages. An operand is a local file, unless it says where it comes from.
     None,
     /// `npm create NAME` runs `create-NAME`.
     Initializer,
@@ -53,10 +53,11 @@ fn command(program: &str, words: &mut Words) -> Option<(Ecosystem, Operands)> {
     Some(match (program, own) {
         ("npm" | "bun", "x") | ("npm", "exec") | ("pnpm" | "yarn", "dlx") => (Ecosystem::Npm, Operands::First),
         ("npm" | "pnpm" | "yarn" | "bun", "install" | "i" | "add") => (Ecosystem::Npm, Operands::All),
-        ("npm" | "pnpm" | "yarn" | "bun", "create") => (Ecosystem::Npm, Operands::Initializer),
+        ("npm", "init") | ("npm" | "pnpm" | "yarn" | "bun", "create") => (Ecosystem::Npm, Operands::Initializer),
         ("pip" | "pip3" | "pipx", "install") | ("uv" | "poetry", "add") => (Ecosystem::Pypi, Operands::All),
         ("pipx", "run") => (Ecosystem::Pypi, Operands::First),
         ("uv", "run") => (Ecosystem::Pypi, Operands::None),
+        ("deno", "run" | "install" | "x") => (Ecosystem::Npm, Operands::None),
         ("uv", "tool" | "pip") => match verb()? {
             "run" => (Ecosystem::Pypi, Operands::First),
             "install" => (Ecosystem::Pypi, Operands::All),
@@ -77,6 +78,9 @@ fn command(program: &str, words: &mut Words) -> Option<(Ecosystem, Operands)> {
 fn read_arguments(ecosystem: Ecosystem, mut operands: Operands, words: &mut Words, found: &mut Found) {
     while let Some((word, offset)) = words.next() {
         if !word.starts_with('-') {
+            if operands == Operands::None && (word.contains("://") || word.starts_with("npm:")) {
+                return add(ecosystem, word, offset, found);
+            }
             if operands == Operands::None || PROSE.split(' ').any(|common| common == word) {
                 return;
             }
@@ -103,8 +107,11 @@ fn read_arguments(ecosystem: Ecosystem, mut operands: Operands, words: &mut Word
             if option != "--with" && operands == Operands::First {
                 operands = Operands::None;
             }
-        } else if takes_value(ecosystem, option) {
-            value();
+        } else if takes_value(ecosystem, option) && let Some((value, offset)) = value()
+// A list of requirements, or another registry, decides what is installed.
+&& value.contains("://") && ecosystem != Ecosystem::Docker
+        {
+            found.fetch(downloads::shown(value), offset);
         }
     }
 }

@@ -5,6 +5,7 @@
 mod commands;
 mod downloads;
 mod hosts;
+mod license;
 mod lockfiles;
 mod purl;
 #[cfg(test)]
@@ -56,6 +57,8 @@ pub struct Inventory {
     pub names: BTreeMap<Name, Vec<Place>>,
     /// The package URLs and addresses that its prose tells the model to fetch and run, each with its first place.
     pub fetched: BTreeMap<String, Place>,
+    /// What the licence files at its top say, by their paths.
+    pub licenses: BTreeMap<String, String>,
     is_cut_short: bool,
 }
 
@@ -124,6 +127,10 @@ impl Inventory {
     }
 
     fn add_file(&mut self, path: &str, text: &str, findings: &mut Vec<Finding>) {
+        let name = path.to_lowercase();
+        if !path.contains('/') && ["license", "licence", "copying"].iter().any(|start| name.starts_with(start)) {
+            self.licenses.insert(path.into(), license::of_text(text));
+        }
         let found = Found::in_text(path, text);
         let offsets = found.names.values().chain(found.fetched.values()).chain(found.piped.values());
         let lines = line_numbers(text, offsets.copied().collect());
