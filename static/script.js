@@ -14,27 +14,37 @@ function all(selector, type, within = document) {
 /**
  * Fetches once typing pauses, and drops the answer to anything older.
  * @param {(html: string, url: string) => void} use
+ * @param {(reason: string) => void} [fail]
  * @returns {(url: string) => void}
  */
-function latestOnly(use) {
+function latestOnly(use, fail) {
   let pending = new AbortController();
   return async (url) => {
     pending.abort();
     const { signal } = (pending = new AbortController());
     await new Promise((resolve) => setTimeout(resolve, 120));
     try {
-      const answer = await fetch(url, { signal, headers: { Accept: "text/html" }, redirect: "error" });
+      const answer = await fetch(url, { signal, headers: { Accept: "text/html" }, redirect: "manual" });
       if (answer.ok) use(await answer.text(), url);
+      else fail?.(answer.type === "opaqueredirect" ? "You are signed out." : `The server answered ${answer.status}.`);
     } catch {
-      // Overtaken or offline. The page stays as it is, and Enter still sends the form.
+      if (!signal.aborted) fail?.("The server cannot be reached.");
     }
   };
 }
 
 /** @param {HTMLFormElement} form */
 function searchWhileTyping(form) {
+  const trouble = Object.assign(document.createElement("p"), { className: "callout bad", role: "alert" });
+  const fail = (/** @type {string} */ reason) => {
+    trouble.textContent = `${reason} These results are out of date; press Enter to search again.`;
+    document.getElementById("results")?.before(trouble);
+  };
   const search = latestOnly((html, url) => {
     const page = new DOMParser().parseFromString(html, "text/html");
+    // The catalog answers a visitor too, with the public plugins alone.
+    if (document.querySelector("form.me") && !page.querySelector("form.me")) return fail("You are signed out.");
+    trouble.remove();
     for (const part of all("[data-result]", Element)) {
       const fresh = page.getElementById(part.id);
       if (!fresh) continue;
@@ -43,7 +53,7 @@ function searchWhileTyping(form) {
       if (part instanceof HTMLSelectElement) part.value = chosen;
     }
     history.replaceState(null, "", url);
-  });
+  }, fail);
   form.addEventListener("input", () => {
     const url = new URL(location.pathname, location.href);
     for (const [name, value] of new FormData(form)) {
@@ -128,7 +138,7 @@ function sendOnce(form) {
   });
 }
 
-// A page that shows a secret came from a form, which a reload would send again.
+// A page that shows a secret or asks a question came from a form, which a reload or Back would send again.
 all("[data-on-reload]", HTMLAnchorElement).forEach((link) => history.replaceState(null, "", link.href));
 all("[method=post]", HTMLFormElement).forEach(sendOnce);
 all("[data-without-script]", HTMLElement).forEach((element) => (element.hidden = true));

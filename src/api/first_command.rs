@@ -12,8 +12,12 @@ use serde_json::Value;
 use crate::platform::error::{Error, Result};
 
 /// The field, today's value, and what that command is told.
-const NEAREST: [(&str, &str, &str); 3] =
-    [("state", "blocked", "rejected"), ("state", "superseded", "rejected"), ("kind", "fetched_code", "script")];
+const NEAREST: [(&str, &str, &str); 4] = [
+    ("state", "blocked", "rejected"),
+    ("state", "superseded", "rejected"),
+    ("kind", "fetched_code", "script"),
+    ("health", "disconnected", "never_connected"),
+];
 const KNOWN_EVENTS: [&str; 6] = ["publish", "hold", "approval", "promotion", "recall", "grant"];
 
 pub fn is_caller(headers: &HeaderMap) -> bool {

@@ -13,6 +13,7 @@ use crate::{
         error::{Code, Result},
         input,
         paging::{Page, Paging},
+        words::shorten,
     },
 };
 
@@ -34,13 +35,24 @@ pub struct AuditEntry {
 impl AuditEntry {
     /// The details that fit on a line.
     pub fn gist(&self) -> String {
-        let fields = self.details.as_object().into_iter().flatten().filter(|(key, _)| *key != "sha256");
-        let shown = fields.filter_map(|(key, value)| match value {
-            Value::String(text) => Some(format!("{key}={text}")),
-            Value::Number(_) | Value::Bool(true) => Some(format!("{key}={value}")),
-            _ => None,
+        let before = &self.details["before"];
+        let fields = self
+            .details
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| !["sha256", "before"].contains(&key.as_str()));
+        let now = fields.filter_map(|(key, value)| match before.get(key).filter(|earlier| *earlier != value) {
+            Some(earlier) => Some(format!("{key}={} (was {})", plain(value), plain(earlier))),
+            None => (!value.is_null() && *value != Value::Array(Vec::new())).then(|| format!("{key}={}", plain(value))),
         });
-        shown.collect::<Vec<_>>().join(" ")
+        // A renamed subject has its new name in the subject itself.
+        let gone = before.as_object().into_iter().flatten().filter(|(key, earlier)| {
+            self.details.get(key).is_none()
+                && !earlier.is_null()
+                && !self.subject.ends_with(&format!(":{}", plain(earlier)))
+        });
+        Vec::from_iter(now.chain(gone.map(|(key, earlier)| format!("{key} was {}", plain(earlier))))).join(" ")
     }
 }
 
@@ -70,31 +82,31 @@ pub async fn list(db: &PgPool, caller: &Caller, filter: &AuditFilter, paging: &P
     let size = paging.size()?;
     let before = paging.before()?;
     let term = |field, value: &Option<String>| {
-        let given = value.as_deref().filter(|value| !value.is_empty());
+        let given = value.as_deref().filter(|value| !value.trim().is_empty());
         given.map(|value| input::label(field, value, 300).map(str::to_lowercase)).transpose()
     };
     let is_plausible = [filter.from, filter.to].iter().flatten().all(|day| (1..=9999).contains(&day.year()));
     if !is_plausible {
         return Err(Code::InvalidRequest.because("Write `from` and `to` as 2030-01-31."));
     }
+    let actors = with_former_names(db, caller, term("actor", &filter.actor)?).await?;
+    let subjects = with_former_names(db, caller, term("subject", &filter.subject)?).await?;
     let entries = sqlx::query_as!(
         AuditEntry,
         "select id, at, actor, token_id, action, subject, details
          from audit_entries
          where workspace_id = $1
              and id < $2
-             and ($3::text is null or actor = $3)
+             and ($3::text[] is null or actor = any($3))
              and ($4::text is null or $4 in (action, split_part(action, '.', 1)))
-             and ($5::text is null or $5 in (lower(subject), split_part(lower(subject), ':', 2)))
+             and ($5::text[] is null or $5 && array[lower(subject), split_part(lower(subject), ':', 2)])
              and (at at time zone 'UTC')::date between coalesce($7::date, '-infinity') and coalesce($8::date, 'infinity')
          order by id desc
          limit $6",
         caller.snapshot.workspace.id.0,
-        before,
-        term("actor", &filter.actor)?,
+        before, actors.as_deref(),
         term("action", &filter.action)?,
-        term("subject", &filter.subject)?,
-        size as i64 + 1,
+        subjects.as_deref(), size as i64 + 1,
         filter.from,
         filter.to
     );
@@ -136,4 +148,36 @@ pub async fn forget_some(db: &PgPool, cutoff: DateTime<Utc>) -> Result<u64> {
         cutoff
     );
     Ok(removal.execute(db).await?.rows_affected())
+}
+
+fn plain(value: &Value) -> String {
+    let text = match value {
+        Value::Null => "none".into(),
+        Value::String(text) => text.clone(),
+        Value::Array(list) => Vec::from_iter(list.iter().map(plain)).join(","),
+        other => other.to_string(),
+    };
+    shorten(&text, 1000)
+}
+
+/// The name in lowercase, with those that the member or group had before.
+async fn with_former_names(db: &PgPool, caller: &Caller, name: Option<String>) -> Result<Option<Vec<String>>> {
+    let Some(name) = name else { return Ok(None) };
+    let names = sqlx::query_scalar!(
+        r#"with recursive names (name) as (
+               select $2::text
+               union
+               select lower(
+                   case when name like '%:%' then split_part(subject, ':', 1) || ':' else '' end
+                       || coalesce(details#>>'{before,email}', details#>>'{before,name}')
+               )
+               from names
+               join audit_entries on name in (lower(subject), split_part(lower(subject), ':', 2))
+               where workspace_id = $1 and action in ('member.update', 'member.deactivate', 'member.reactivate', 'group.rename')
+           )
+           select name as "name!" from names where name is not null"#,
+        caller.snapshot.workspace.id.0,
+        name
+    );
+    Ok(Some(names.fetch_all(db).await?))
 }

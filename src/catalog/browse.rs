@@ -251,7 +251,8 @@ pub async fn version(
         archive_size: row.archive_size as u64,
         git_url: registry.public_url.version_repository(&caller.snapshot.workspace.name, name, &version.build.number),
         git_commit: version.build.commit.to_string(),
-        origin: row.origin,
+        // A folder's path says something of its owner's machine.
+        origin: row.origin.filter(|origin| caller.resolver().oversees(plugin) || !is_local_path(origin)),
         origin_commit: row.origin_commit,
         provenance: row.provenance.map(|job| job.0),
         published_at: row.published_at,
@@ -278,4 +279,8 @@ pub(super) async fn powers_of(db: &PgPool, version: &Version) -> Result<Vec<Powe
 
 pub fn sees_people(caller: &Caller, plugin: &Plugin) -> bool {
     caller.has_role(Role::Member) || caller.resolver().maintains(plugin)
+}
+
+fn is_local_path(origin: &str) -> bool {
+    origin.starts_with(['/', '.', '~']) || origin.starts_with("file:") || origin.contains('\\')
 }

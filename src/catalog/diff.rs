@@ -1,5 +1,6 @@
 //! How two versions differ: in powers, and in what is served, line by line.
 
+use std::collections::HashMap;
 use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
@@ -56,6 +57,15 @@ pub struct FileDiff {
     pub change: FileChange,
     /// Whether it is executable now, if that changed or the file is new and is.
     pub executable: Option<bool>,
+    /// For a file that was added or removed: the other path, if the same content has moved.
+    #[serde(default)]
+    pub moved: Option<String>,
+    /// Whether the registry wrote or changed it, so that it is not as the author has it.
+    #[serde(default)]
+    pub generated: bool,
+    /// Whether lines differ in how they end, which no line shows.
+    #[serde(default)]
+    pub line_ends: bool,
     /// Why there are no hunks.
     pub omitted: Option<Omission>,
     pub hunks: Vec<Vec<Line>>,
@@ -96,6 +106,22 @@ pub struct Line {
     pub text: String,
 }
 
+impl FileDiff {
+    /// A move is shown once, at its new place.
+    pub fn is_old_place(&self) -> bool {
+        self.moved.is_some() && self.change == FileChange::Removed
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        let remarks = [
+            self.moved.as_ref().map(|from| format!("moved from {from}")),
+            self.generated.then(|| "written by the registry".into()),
+            self.line_ends.then(|| "its line ends differ: CRLF against LF, or the last line's".into()),
+        ];
+        remarks.into_iter().flatten().collect()
+    }
+}
+
 impl Line {
     pub fn sign(&self) -> char {
         match (self.old, self.new) {
@@ -133,6 +159,10 @@ pub async fn between(
             None => Files::default(),
         };
         files = Some(of_files(&before, &Files::of(registry, &new.build).await?, options.path.as_deref()).await?);
+        let repairs = browse::report_of(&registry.db, new).await?.changes;
+        for file in files.iter_mut().flatten() {
+            file.generated = repairs.iter().any(|repair| repair.path == file.path);
+        }
     }
     Ok(Diff {
         since: old.map(|old| old.number.clone()),
@@ -168,6 +198,7 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
     let paths: BTreeSet<&str> = before.all().iter().chain(after.all()).map(|file| file.path.as_str()).collect();
     let _turn = COMPARING.acquire().await.map_err(Error::internal)?;
     let mut diffs = Vec::new();
+    let mut moves = moves(before, after);
     let mut lines_shown = 0;
     let mut bytes_shown = 0;
     for path in paths {
@@ -183,7 +214,16 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
             _ => FileChange::Changed,
         };
         let executable = new.map(|new| new.executable).filter(|&now| now != old.is_some_and(|old| old.executable));
-        let mut diff = FileDiff { path: path.into(), change, executable, omitted: None, hunks: Vec::new() };
+        let mut diff = FileDiff {
+            path: path.into(),
+            change,
+            executable,
+            moved: moves.remove(path),
+            generated: false,
+            line_ends: false,
+            omitted: None,
+            hunks: Vec::new(),
+        };
         if diffs.len() >= MOST_FILES_SHOWN || lines_shown >= MOST_LINES_SHOWN || bytes_shown >= MOST_BYTES_SHOWN {
             diff.omitted = Some(Omission::AskAlone);
         } else {
@@ -194,6 +234,8 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
                     diff.omitted = Some(Omission::TooLarge);
                 }
                 (Content::Text(old), Content::Text(new)) => {
+                    let ends = |text: &str| (text.contains("\r\n"), text.ends_with('\n'));
+                    diff.line_ends = change == FileChange::Changed && ends(&old) != ends(&new);
                     diff.hunks = tokio::task::spawn_blocking(move || hunks(&old, &new)).await?;
                 }
                 (Content::TooLarge, _) | (_, Content::TooLarge) => diff.omitted = Some(Omission::TooLarge),
@@ -205,6 +247,15 @@ async fn of_files(before: &Files, after: &Files, only: Option<&str>) -> Result<V
         diffs.push(diff);
     }
     Ok(diffs)
+}
+
+/// Each path of a file that has moved, with its other one.
+fn moves(before: &Files, after: &Files) -> HashMap<String, String> {
+    let removed = before.all().iter().filter(|file| file.size > 0 && after.get(&file.path).is_none());
+    let mut removed: HashMap<_, _> = removed.map(|file| (before.id(file), &file.path)).collect();
+    let added = after.all().iter().filter(|file| before.get(&file.path).is_none());
+    let pairs = added.filter_map(|file| Some((removed.remove(&after.id(file))?, &file.path)));
+    pairs.flat_map(|(from, to)| [(from.clone(), to.clone()), (to.clone(), from.clone())]).collect()
 }
 
 async fn content(files: &Files, file: Option<&IndexedFile>) -> Result<Content> {

@@ -12,12 +12,13 @@ use crate::{
     catalog::diff::{Diff, DiffOptions},
     platform::words::wire_name,
 };
+use crate::{catalog::browse::PluginView, package::version::VersionNumber};
 
 #[derive(clap::Args)]
 pub struct Compare {
     plugin: String,
     version: String,
-    /// The version to compare with [default: none, so that everything is new]
+    /// The version to compare with [default: the one before; or `none`, so that everything is new]
     #[arg(long, value_name = "VERSION")]
     since: Option<String>,
     /// A later build of the version, to compare with the one that is served
@@ -30,11 +31,21 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self, client: &ApiClient, output: Output) -> Result<()> {
+        let since = match self.since {
+            Some(since) => Some(since).filter(|since| since != "none"),
+            None if self.build.is_some() => None,
+            None => {
+                let number = VersionNumber::parse(&self.version)?;
+                let plugin: PluginView = client.call(Method::GET, &["plugins", &self.plugin])?;
+                plugin
+                    .versions
+                    .into_iter()
+                    .find(|other| other.version < number && !other.deleted)
+                    .map(|other| other.version.into())
+            }
+        };
         let request = client.request(Method::GET, &["plugins", &self.plugin, "versions", &self.version, "diff"]);
-        output.show(
-            &client.send(request.query(&DiffOptions { since: self.since, build: self.build, path: self.path }))?,
-            describe,
-        );
+        output.show(&client.send(request.query(&DiffOptions { since, build: self.build, path: self.path }))?, describe);
         Ok(())
     }
 }
@@ -46,10 +57,11 @@ pub fn describe(text: &mut Text, diff: &Diff) {
     let Some(files) = &diff.files else {
         return text.line("One of the two is recalled or blocked, so its files are not shown.");
     };
-    for file in files {
+    for file in files.iter().filter(|file| !file.is_old_place()) {
         let mode = file.executable.map_or("", |now| if now { ", executable" } else { ", no longer executable" });
         text.line("");
         text.line(format!("=== {} ({}{mode})", file.path, wire_name(file.change)));
+        file.remarks().iter().for_each(|remark| text.line(format!("note: {remark}")));
         file.omitted.iter().for_each(|omission| text.line(omission.in_words()));
         for hunk in &file.hunks {
             text.line(format!("@@ line {}", hunk.first().and_then(|line| line.new.or(line.old)).unwrap_or(1)));

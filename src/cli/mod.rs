@@ -8,6 +8,7 @@ mod declared;
 mod diff;
 mod duties;
 mod evidence;
+mod help;
 mod import;
 mod init;
 mod inventory;
@@ -44,7 +45,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::output::Output;
 use crate::{
@@ -101,8 +102,11 @@ enum Command {
     Skills(skills::Command),
     /// Show how a version differs from another: its powers, then its files
     Diff(diff::Compare),
-    #[command(flatten)]
+    /// A version's files and their proof: download, sbom, attestation, signing-key
+    #[command(subcommand)]
     Evidence(evidence::Command),
+    #[command(flatten)]
+    BareEvidence(evidence::Command),
     /// Check an export, an archive or a plugin's folder against the registry's signature
     Verify(evidence::Verify),
     /// Find the versions that name a host or a package, and who was sent them
@@ -123,6 +127,9 @@ enum Command {
     Collection(collections::Command),
     #[command(flatten)]
     Rollout(rollout::Command),
+    /// Move or take back versions: channel, promote, rollback, yank, recall, delete, restore, deprecate
+    #[command(subcommand)]
+    Release(rollout::Command),
     /// After an upgrade, serve the better translation of versions that are published already
     Rebuild(rebuild::Options),
     /// The versions that wait for a review
@@ -130,6 +137,9 @@ enum Command {
     Review(review::Command),
     #[command(flatten)]
     Usage(usage::Command),
+    /// Who has what: usage, sent, machines, budget
+    #[command(subcommand)]
+    Report(usage::Command),
     /// Export the settings that connect both clients, for device management or a repository
     ManagedSettings(managed_settings::Export),
     /// People and service accounts
@@ -138,7 +148,7 @@ enum Command {
     /// Groups of members
     #[command(subcommand)]
     Group(people::GroupCommand),
-    /// Tokens
+    /// Tokens for machines and jobs
     #[command(subcommand)]
     Token(tokens::Command),
     /// The CI jobs that may publish a plugin, or install as a service account, with no secret
@@ -161,10 +171,14 @@ enum Command {
     Apply(declared::Apply),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the reference of all commands, in Markdown
+    #[command(hide = true)]
+    Reference,
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
+    let matches = help::grouped(Arguments::command()).get_matches();
+    let Arguments { command, json } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let output = Output { json };
     run(command, output).unwrap_or_else(|error| {
         output.failure(&error);
@@ -186,13 +200,14 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Serve(options) => serve::run(*options),
         Command::Admin(admin) => return tokio::runtime::Runtime::new()?.block_on(admin.run(output)),
         Command::Ready(probe) => probe.run(),
+        Command::Reference => stdout().write_all(help::reference(Arguments::command()).as_bytes()).map_err(Into::into),
         Command::Completions { shell } => print_completions(shell),
         Command::Export(export) => export.run(&Login::only(ci::logins(Scope::Install)?)?, output),
         Command::Publish(publish) => return publish.run(&publisher()?, output),
         Command::Plugins(command) => command.run(&client()?, output),
         Command::Skills(command) => command.run(&client()?, output),
         Command::Diff(command) => command.run(&client()?, output),
-        Command::Evidence(command) => command.run(&client()?, output),
+        Command::Evidence(command) | Command::BareEvidence(command) => command.run(&client()?, output),
         Command::Inventory(command) => command.run(&client()?, output),
         Command::Rule(command) => command.run(&client()?, output),
         Command::Mirror(command) => command.run(&client()?, output),
@@ -200,10 +215,10 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Verify(verify) => return verify.run(client, output),
         Command::Sharing(command) => command.run(&client()?, output),
         Command::Collection(command) => command.run(&client()?, output),
-        Command::Rollout(command) => command.run(&client()?, output),
+        Command::Release(command) | Command::Rollout(command) => command.run(&client()?, output),
         Command::Rebuild(command) => command.run(&client()?, output),
         Command::Review(command) => command.run(&client()?, output),
-        Command::Usage(command) => command.run(&client()?, output),
+        Command::Report(command) | Command::Usage(command) => command.run(&client()?, output),
         Command::ManagedSettings(export) => export.run(&client()?, output),
         Command::Member(command) => command.run(&client()?, output),
         Command::Group(command) => command.run(&client()?, output),

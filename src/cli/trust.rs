@@ -75,8 +75,14 @@ impl Command {
                     }
                 })
             }
-            Self::Remove { holder, id } => output
-                .show_removal(client.delete(&["trust", &holder, &id.to_string()]), "That job is no longer trusted.")?,
+            Self::Remove { holder, id } => {
+                output.show_removal(
+                    client.delete(&["trust", &holder, &id.to_string()]),
+                    "That job is no longer trusted.",
+                )?;
+                let trust: Trust = client.call(Method::GET, &["trust", &holder])?;
+                super::output::warn(&Vec::from_iter(trust.lockout_warning(0).map(String::from)));
+            }
             Self::Require { plugin, undo } => {
                 let update: TrustUpdate =
                     client.call_with(Method::PATCH, &["trust", &plugin], &TrustUpdate { required: !undo })?;

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     access::model::{Duty, STABLE},
+    identity::trust,
     mirrors::settings::MirrorTerms,
     package::version::VersionNumber,
     platform::{
@@ -252,9 +253,10 @@ impl Items {
                 let place = ["trust", holder, "jobs", &at.to_string()].map(String::from).to_vec();
                 match job.terms() {
                     // A plugin may trust one job twice.
-                    Ok((issuer, claims)) => {
+                    Ok((issuer, mut claims)) => {
+                        let terms = json!(trust::take_pinned_ids(&mut claims));
                         let item = Item::TrustedJob { holder: folded(holder), issuer, claims };
-                        self.entries.insert(item, Entry { terms: Value::Null, variables: BTreeMap::new(), place });
+                        self.entries.insert(item, Entry { terms, variables: BTreeMap::new(), place });
                     }
                     Err(refusal) => self.mistakes.push(Mistake::of_refusal(&place, refusal)),
                 }

@@ -115,6 +115,8 @@ impl Planner<'_> {
             let before = existing.get(&item);
             mistakes.extend(self.settle_secrets(&item, &mut entry, before, &mut plan.notes));
             let is_so_already = match before {
+                // A file need not have the ids that a job's first run has pinned.
+                Some(_) if matches!(item, Item::TrustedJob { .. }) && entry.terms == json!({}) => true,
                 Some(before) => before.terms == entry.terms,
                 None => entry.terms == json!(false) || entry.terms == json!(""),
             };

@@ -81,15 +81,20 @@ pub async fn make(change: &mut Change<'_>, registry: &Registry, step: &Step) -> 
             let owner = change.caller.as_owner(plugin)?;
             maintainers::write(change, &owner, who, is_wanted).await?
         }
-        (Item::TrustedJob { holder, issuer, claims }, true) => {
-            Some(trust::write(change, holder, issuer.clone(), claims.clone()).await?.1)
-        }
-        (Item::TrustedJob { holder, issuer, claims }, false) => {
+        (Item::TrustedJob { holder, issuer, claims }, _) => {
             let workspace = change.snapshot().workspace.id;
-            for (own, job) in trust::all(change.db(), workspace).await? {
+            let stored =
+                if step.kind == StepKind::Add { Vec::new() } else { trust::all(change.db(), workspace).await? };
+            for (own, mut job) in stored {
+                trust::take_pinned_ids(&mut job.claims);
                 if own == *holder && job.issuer == *issuer && job.claims == *claims {
                     events.extend(trust::erase(change, holder, job.id).await?);
                 }
+            }
+            if is_wanted {
+                let mut claims = claims.clone();
+                claims.append(&mut from_value(terms)?);
+                events.push(trust::write(change, holder, issuer.clone(), claims).await?.1);
             }
             None
         }

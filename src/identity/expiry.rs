@@ -10,7 +10,7 @@ use crate::{
     platform::words::moment,
 };
 
-const NOTICE: TimeDelta = TimeDelta::days(14);
+pub const NOTICE: TimeDelta = TimeDelta::days(14);
 
 #[derive(Clone)]
 pub struct ExpiringToken {

@@ -26,13 +26,11 @@ use crate::{
     platform::{
         error::{Code, Error, Result},
         public_url::PublicUrl,
-        words::shorten,
     },
 };
 
 const INVITATION_LIFE: TimeDelta = TimeDelta::days(7);
 const RESET_LIFE: TimeDelta = TimeDelta::days(1);
-const MOST_AT_ONCE: usize = 1000;
 
 #[derive(Serialize)]
 pub struct Link {
@@ -99,7 +97,7 @@ pub async fn invite(
     let mut invited = Invited::default();
     let mut events = Vec::new();
     let allows_passwords = sign_on::sign_in_methods(change.db(), &snapshot).await?.passwords;
-    for email in addresses(pasted)? {
+    for email in super::pasted::addresses(pasted, |_| false)? {
         let member = match snapshot.member_named(email.as_str()) {
             Some(member) => Member::clone(member),
             None => members::insert(&mut change, email.as_str(), role, &mut events).await?,
@@ -225,41 +223,4 @@ fn check_may_sign_in(member: &Member) -> Result<()> {
 
 fn spent() -> Error {
     Code::Forbidden.because("This link is used or has expired. Ask an admin for a new one.")
-}
-
-/// As they come from a spreadsheet's column or a mail's To line, with names and all.
-fn addresses(pasted: &str) -> Result<Vec<Email>> {
-    let mut found: Vec<Email> = Vec::new();
-    for line in pasted.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty()) {
-        if !line.contains('@') {
-            return Err(Code::InvalidRequest.because(format!(
-                "The line {:?} has no address. Correct or remove it; nobody was added.",
-                shorten(line, 80)
-            )));
-        }
-        let words = line.split(|c: char| c.is_whitespace() || ",;<>()\"".contains(c));
-        for word in words.filter(|word| word.contains('@')) {
-            let email: Email = word.trim_start_matches("mailto:").trim_matches(['\'', '.']).parse()?;
-            if found.iter().all(|known| known.as_str() != email.as_str()) {
-                found.push(email);
-            }
-            if found.len() > MOST_AT_ONCE {
-                return Err(Code::InvalidRequest.because(format!("Invite at most {MOST_AT_ONCE} people at a time.")));
-            }
-        }
-    }
-    if found.is_empty() {
-        return Err(Code::InvalidRequest.because("Paste at least one address."));
-    }
-    Ok(found)
-}
-
-#[test]
-fn addresses_are_found_however_they_are_pasted() {
-    let pasted = "\u{feff}Ada@example.com, bo@example.com;\r\n\r\n\"Young, Cy\" <cy@example.com>\nDi\t'di@example.com'\tada@example.com";
-    let found: Vec<String> = addresses(pasted).unwrap().iter().map(Email::to_string).collect();
-    assert_eq!(found, ["ada@example.com", "bo@example.com", "cy@example.com", "di@example.com"]);
-    for wrong in ["", "ada@example.com\nbo.example.com", "ada@@example.com"] {
-        assert!(addresses(wrong).is_err(), "{wrong}");
-    }
 }

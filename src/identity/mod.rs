@@ -12,6 +12,7 @@ pub mod members;
 pub mod names;
 pub mod operator;
 pub mod passwords;
+pub mod pasted;
 pub mod sessions;
 pub mod sign_on;
 pub mod tokens;

@@ -51,7 +51,9 @@ impl FromStr for Email {
                 && part.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
         };
         let is_valid = match email.split_once('@') {
-            Some((local, domain)) => is_made_of(local, "._-+'#=&") && is_made_of(domain, ".-"),
+            Some((local, domain)) => {
+                is_made_of(local, "._-+'#=&") && is_made_of(domain, ".-") && !domain.contains("..")
+            }
             None => is_made_of(&email, "._-") && !matches!(email.as_str(), "me" | "operator"),
         };
         if !is_valid || email.len() > 254 {

@@ -69,6 +69,12 @@ pub struct CreatedToken {
     pub details: TokenView,
 }
 
+impl TokenView {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|end| end <= Utc::now())
+    }
+}
+
 /// Whom a token is made for.
 #[derive(Clone, Copy)]
 pub(super) enum Holder<'a> {

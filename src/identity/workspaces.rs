@@ -190,7 +190,11 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
     )
     .execute(change.db())
     .await?;
-    Ok((after, Some(Event::new("workspace.update", &before.name, json!(update)))))
+    let mut details = json!(update);
+    let earlier = json!(WorkspaceUpdate::of(&before));
+    let changed = details.as_object().into_iter().flatten().filter(|(name, value)| earlier[*name] != **value);
+    details["before"] = changed.map(|(name, _)| (name.clone(), earlier[name].clone())).collect();
+    Ok((after, Some(Event::new("workspace.update", &before.name, details))))
 }
 
 fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> WorkspaceView {

@@ -48,7 +48,7 @@ impl PublishedCompanion {
         let Publication { outcome, state, report, .. } = &self.publication;
         let version = &report.version;
         let mut sentences = vec![match (outcome, state) {
-            (_, VersionState::Held) => format!("{NAME} {version} is held until an admin approves it."),
+            (_, VersionState::Held) => format!("{NAME} {version} is held until a reviewer approves it."),
             (Outcome::Unchanged, VersionState::Released) => format!("{NAME} {version} is up to date."),
             (_, VersionState::Released) => format!("Published {NAME} {version}."),
             (_, state) => format!("{NAME} {version} is {}, and so given to nobody.", wire_name(state)),

@@ -53,6 +53,26 @@ pub enum PowerKind {
     Script,
 }
 
+/// As in `2 hooks, 1 local MCP server`. They come sorted by kind.
+pub fn summary(powers: &[Power]) -> String {
+    let noun = |kind| match kind {
+        PowerKind::Hook => "hook",
+        PowerKind::LocalServer => "local MCP server",
+        PowerKind::Program => "background program",
+        PowerKind::EmbeddedCommand => "embedded command",
+        PowerKind::FetchedCode => "suggested download",
+        PowerKind::Packages => "package install",
+        PowerKind::RemoteServer => "remote MCP server",
+        PowerKind::App => "app",
+        PowerKind::ToolPermission => "tool permission",
+        PowerKind::Binary => "compiled program",
+        PowerKind::Executable => "executable",
+        PowerKind::Script => "script",
+    };
+    let kinds = powers.chunk_by(|one, other| one.kind == other.kind);
+    Vec::from_iter(kinds.map(|same| crate::platform::words::count(same.len(), noun(same[0].kind)))).join(", ")
+}
+
 impl Power {
     pub(super) fn new(kind: PowerKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self { kind, name: name.into(), detail: detail.into(), variables: Vec::new() }

@@ -67,7 +67,8 @@ pub async fn of(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<Ad
                from parcels
                where version_ids && $1 and sha256 in (select parcel from tokens)
            )
-           select member_id, name, version_id as "version_id?", fetched_at, synced_at, revoked_at, confirmed_at,
+           select member_id, name, version_id as "version_id?", fetched_at, synced_at, confirmed_at,
+               revoked_at is null and coalesce(expires_at > now(), true) as "works!",
                array(select id from unnest(installed_ids) id where id = any($1)) as "installed!"
            from tokens t
            left join having_it on t.parcel = having_it.sha256
@@ -102,7 +103,7 @@ pub async fn of(snapshots: &Snapshots, caller: &Caller, name: &str) -> Result<Ad
                 confirmed_at: token.confirmed_at,
                 fetched_at: token.fetched_at,
                 synced_at: token.synced_at,
-                due: due.filter(|_| token.revoked_at.is_none()).cloned(),
+                due: due.filter(|_| token.works).cloned(),
                 ..unfetched()
             })),
         }

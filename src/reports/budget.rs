@@ -55,9 +55,17 @@ pub struct Contribution {
     pub default: bool,
 }
 
+impl Budget {
+    /// Of the plugins after the costliest few.
+    pub fn tokens_after(&self, few: usize) -> u64 {
+        self.plugins.iter().skip(few).map(|plugin| plugin.tokens).sum()
+    }
+}
+
 /// `subject` is `member:EMAIL`, `group:NAME`, `everyone` or `collection:NAME`.
 pub async fn of(db: &PgPool, caller: &Caller, subject: &str, query: BudgetQuery) -> Result<Budget> {
     let mut given = given_to(caller, subject)?;
+    mark_dependencies_of_defaults(&mut given);
     given.retain(|&(_, version, is_default)| version.list_tokens > 0 && (is_default || !query.defaults));
     given.sort_by_key(|(_, version, _)| std::cmp::Reverse(version.list_tokens));
 
@@ -93,6 +101,28 @@ pub async fn of(db: &PgPool, caller: &Caller, subject: &str, query: BudgetQuery)
     })
 }
 
+/// What the subject's default installs take, without Codex's own skills.
+pub fn of_defaults(caller: &Caller, subject: &str) -> Result<u64> {
+    let mut given = given_to(caller, subject)?;
+    mark_dependencies_of_defaults(&mut given);
+    Ok(given.iter().filter(|(.., is_default)| *is_default).map(|(_, version, _)| version.list_tokens).sum())
+}
+
+/// `sync` installs those too.
+fn mark_dependencies_of_defaults(given: &mut [(&Plugin, &Version, bool)]) {
+    let places: HashMap<&str, usize> =
+        given.iter().enumerate().map(|(place, &(plugin, ..))| (plugin.name.as_str(), place)).collect();
+    let mut unseen: Vec<usize> = (0..given.len()).filter(|&place| given[place].2).collect();
+    while let Some(place) = unseen.pop() {
+        let version = given[place].1;
+        for &needed in version.dependencies.iter().filter_map(|name| places.get(name.as_str())) {
+            if !std::mem::replace(&mut given[needed].2, true) {
+                unseen.push(needed);
+            }
+        }
+    }
+}
+
 /// Each with whether it is a default. A group gets what a member of it alone would.
 pub fn given_to<'a>(caller: &'a Caller, subject: &str) -> Result<Vec<(&'a Plugin, &'a Version, bool)>> {
     caller.needs_no_limit()?;
@@ -125,7 +155,8 @@ pub fn given_to<'a>(caller: &'a Caller, subject: &str) -> Result<Vec<(&'a Plugin
         }
     };
     let resolver = Resolver::new(snapshot, Some(&member), caller.now);
-    let given = snapshot.plugins.values().filter_map(|plugin| {
+    let reach = Vec::from_iter(resolver.within_reach().map(|plugin| &snapshot.plugins[&plugin.name]));
+    let given = reach.into_iter().filter_map(|plugin| {
         let choice = resolver.choice(plugin)?;
         Some((&**plugin, &**plugin.version(&choice.version.number)?, choice.is_default))
     });

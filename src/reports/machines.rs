@@ -41,6 +41,8 @@ pub enum Health {
     /// Its token no longer works, and it has not fetched the feed that withdraws its plugins.
     CutOff,
     Stale,
+    /// The member has had a machine, and has none now whose token works.
+    Disconnected,
     NeverConnected,
     InStep,
 }
@@ -50,6 +52,7 @@ impl Health {
         match self {
             Self::CutOff => "Cut off, with plugins",
             Self::Stale => "Stale",
+            Self::Disconnected => "No longer connected",
             Self::NeverConnected => "Never connected",
             Self::InStep => "Polling",
         }
@@ -81,7 +84,8 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, stale_after: StaleAfte
     let machines = rows.fetch_all(&snapshots.db).await?.into_iter().filter_map(|row| {
         let health = match row.synced_at {
             None => (row.is_active && row.email.contains('@')).then_some(Health::NeverConnected)?,
-            Some(_) if row.has_ended || !row.is_active => row.has_plugins.then_some(Health::CutOff)?,
+            Some(_) if (row.has_ended || !row.is_active) && row.has_plugins => Health::CutOff,
+            Some(_) if row.has_ended || !row.is_active => row.is_active.then_some(Health::Disconnected)?,
             Some(at) if at < stale_before => Health::Stale,
             Some(_) => Health::InStep,
         };
@@ -94,6 +98,12 @@ pub async fn list(snapshots: &Snapshots, caller: &Caller, stale_after: StaleAfte
         })
     });
     let mut machines: Vec<Machine> = machines.collect();
+    // Such a member is listed once, by their last machine, and only if they have no other row.
+    let others = machines.iter().filter(|machine| machine.health != Health::Disconnected);
+    let mut listed: std::collections::HashSet<String> = others.map(|machine| machine.member.clone()).collect();
+    machines.reverse();
+    machines.retain(|machine| machine.health != Health::Disconnected || listed.insert(machine.member.clone()));
+    machines.reverse();
     machines.sort_by_key(|machine| machine.health);
     Ok(machines)
 }

@@ -50,6 +50,10 @@ pub struct GrantView {
 }
 
 impl GrantView {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|end| end <= Utc::now())
+    }
+
     pub fn in_words(&self) -> String {
         let terms = match (&self.channel, &self.gives) {
             (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
@@ -227,7 +231,11 @@ pub(super) fn draft(caller: &Caller, plugin: Option<&Plugin>, audience: Audience
                 Code::InvalidRequest.because("A collection follows a channel. Pin a plugin by a grant of its own.")
             })?;
             let version = caller.version(plugin, &number)?;
-            if !version.is_served() {
+            // A pin that stands can get other terms, whatever has become of its version.
+            let stands = plugin
+                .grant_to(audience)
+                .is_some_and(|grant| matches!(&grant.target, Target::Pin(pin) if pin.id == version.id));
+            if !version.is_served() && !stands {
                 return Err(Code::VersionUnavailable.because(channels::unavailable(version)));
             }
             Target::Pin(version.clone())
@@ -239,7 +247,7 @@ pub(super) fn draft(caller: &Caller, plugin: Option<&Plugin>, audience: Audience
 }
 
 fn check_may_change(caller: &Caller, plugin: &Plugin, audience: Audience) -> Result<()> {
-    if plugin.grant_to(audience).is_some_and(|grant| grant.made_by_admin) {
+    if plugin.grant_to(audience).is_some_and(|grant| grant.made_by_admin && grant.is_current(caller.now)) {
         caller.as_admin_to("change a grant that an admin made")?;
     }
     Ok(())

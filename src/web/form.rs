@@ -25,6 +25,7 @@ use crate::{
 const LARGEST: usize = 1 << 20;
 pub const KEY_FIELD: &str = "form_key";
 const CONFIRMED_FIELD: &str = "confirmed";
+const CANCELLED_FIELD: &str = "cancelled";
 const FINGERPRINT_FIELD: &str = "fingerprint";
 
 /// Of any visitor. A form that changes something as a member is a [`Form`].
@@ -81,6 +82,12 @@ impl Fields {
         self.optional(name).is_some()
     }
 
+    /// Whether it differs from what the page showed, which `ui::was` sends along. So a page that was left open undoes
+    /// nothing that was changed meanwhile.
+    pub fn was_changed(&self, name: &str) -> bool {
+        self.all(&format!("was_{name}")).next().is_none_or(|shown| shown != self.text(name))
+    }
+
     /// An enum's value, as the API spells it.
     pub fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let chosen = self.optional(name).map(|word| serde_json::from_value(json!(word))).transpose();
@@ -132,15 +139,21 @@ pub struct Question {
     pub detail: String,
     pub button: &'static str,
     pub is_destructive: bool,
+    /// False where the change acts on something other than who gets which version.
+    pub is_about_versions: bool,
 }
 
 impl Question {
     pub fn new(title: impl Display, button: &'static str) -> Self {
-        Self { title: title.to_string(), detail: String::new(), button, is_destructive: false }
+        Self { title: title.to_string(), detail: String::new(), button, is_destructive: false, is_about_versions: true }
     }
 
     pub fn destructive(title: impl Display, button: &'static str) -> Self {
         Self { is_destructive: true, ..Self::new(title, button) }
+    }
+
+    pub fn apart_from_versions(self) -> Self {
+        Self { is_about_versions: false, ..self }
     }
 
     pub fn because(self, detail: impl Display) -> Self {
@@ -172,7 +185,8 @@ impl Form {
     }
 
     pub fn cautious_caller_if(&self, is_grave: bool) -> Caller {
-        let is_dry_run = is_grave && !self.fields.is_checked(CONFIRMED_FIELD);
+        let is_dry_run =
+            self.fields.is_checked(CANCELLED_FIELD) || (is_grave && !self.fields.is_checked(CONFIRMED_FIELD));
         self.caller().clone().confirming(self.fields.optional(FINGERPRINT_FIELD).map(Into::into), is_dry_run)
     }
 
@@ -185,6 +199,9 @@ impl Form {
         back: &str,
         outcome: Result<String>,
     ) -> Result<Response> {
+        if self.fields.is_checked(CANCELLED_FIELD) {
+            return self.go_back(back, self.with_fields(Notice::default())).await;
+        }
         let is_rehearsed = caller.is_dry_run() && outcome.is_ok();
         let is_outdated = outcome.as_ref().is_err_and(|error| error.is(Code::PreviewOutdated));
         if !is_rehearsed && !is_outdated {
@@ -202,14 +219,24 @@ impl Form {
         let notice = match outcome {
             Ok(text) => Notice { text, ..Notice::default() },
             Err(error) if error.status.is_client_error() => {
-                let typed =
-                    self.fields.0.iter().filter(|(name, _)| {
-                        !name.contains("password") && !name.contains("secret") && name != KEY_FIELD
-                    });
-                Notice { text: error.message, is_error: true, typed: typed.cloned().collect() }
+                self.with_fields(Notice { text: error.message, is_error: true, ..Notice::default() })
             }
             Err(error) => return Err(error),
         };
+        self.go_back(back, notice).await
+    }
+
+    fn with_fields(&self, notice: Notice) -> Notice {
+        let kept = self
+            .fields
+            .0
+            .iter()
+            .filter(|(name, _)| !name.contains("password") && !name.contains("secret") && name != KEY_FIELD);
+        let sent_to = self.context.here.split('?').next().unwrap_or_default().into();
+        Notice { fields: kept.cloned().collect(), sent_to, ..notice }
+    }
+
+    async fn go_back(&self, back: &str, notice: Notice) -> Result<Response> {
         self.context.signed_in()?.leave_notice(self.context.db(), json!(notice)).await?;
         Ok(self.context.redirect(back))
     }

@@ -1,6 +1,7 @@
 //! What `templates/base.html` shows around every page.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::borrow::Borrow;
+use std::fmt::Display;
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
@@ -47,8 +48,12 @@ pub struct Frame {
 pub struct Notice {
     pub text: String,
     pub is_error: bool,
-    /// What was typed into a form that failed, so that it need not be typed again.
-    pub typed: BTreeMap<String, String>,
+    /// What was typed into a form that failed or was cancelled, so that it need not be typed again.
+    #[serde(default)]
+    pub fields: Vec<(String, String)>,
+    /// The path that it was sent to.
+    #[serde(default)]
+    pub sent_to: String,
 }
 
 impl Frame {
@@ -109,7 +114,29 @@ impl Frame {
 
     /// The field as it was typed into a form that failed, or else `usual`.
     pub fn typed(&self, field: &str, usual: impl Display) -> String {
-        self.notice.as_ref().and_then(|notice| notice.typed.get(field).cloned()).unwrap_or_else(|| usual.to_string())
+        let typed = self.notice.iter().flat_map(|notice| &notice.fields).find(|(name, _)| name == field);
+        typed.map_or_else(|| usual.to_string(), |(_, value)| value.clone())
+    }
+
+    /// Whether a box is ticked. A browser sends nothing for one that is not, so the form must be known: by the end of its path.
+    pub fn ticked(&self, form: &str, field: &str, value: impl Display, usual: impl Borrow<bool>) -> bool {
+        match self.notice.as_ref().filter(|notice| notice.sent_to.ends_with(form)) {
+            Some(notice) => notice.fields.contains(&(field.into(), value.to_string())),
+            None => *usual.borrow(),
+        }
+    }
+
+    /// The group of admin pages that this one is in.
+    pub fn area(&self) -> &'static str {
+        match (self.section(), self.subsection()) {
+            ("admin", "") => "overview",
+            ("admin", "members" | "invite" | "groups" | "tokens" | "sign-on") | ("trust", _) => "people",
+            ("admin", "access" | "collections" | "skills" | "builds" | "unmaintained") => "plugins",
+            ("admin", "review" | "mirrors" | "rules") | ("inventory", _) => "intake",
+            ("admin", "machines") => "machines",
+            ("admin", "audit") => "audit",
+            _ => "settings",
+        }
     }
 
     /// The first part of the path below the workspace.

@@ -9,6 +9,7 @@ use serde::Deserialize;
 pub struct ListQuery {
     /// Narrows the list.
     pub q: String,
+    #[serde(deserialize_with = "lenient")]
     pub page: usize,
 }
 
@@ -42,4 +43,9 @@ impl ListQuery {
         let pager = Pager::new(self.page, items.len(), size);
         (items.drain(pager.places()).collect(), pager)
     }
+}
+
+/// A mangled link leads to the first page.
+pub fn lenient<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    Ok(String::deserialize(deserializer)?.trim().parse().unwrap_or(1))
 }

@@ -7,6 +7,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytesize::ByteSize;
+use regex::Regex;
+use std::sync::LazyLock;
 
 use super::{
     context::PageContext,
@@ -14,6 +16,7 @@ use super::{
     form::{Form, KEY_FIELD},
     frame::{Frame, escaped, show},
 };
+use crate::catalog::publish;
 use crate::{
     access::model::VersionState,
     catalog::{
@@ -40,6 +43,8 @@ struct Review {
     id: String,
     options: PublishOptions,
     dry_run: Result<Publication, Problem>,
+    /// Whose plugin this would update, and who gets that.
+    updates: Option<String>,
 }
 
 fn checked_for(fields: [Option<&str>; 3]) -> String {
@@ -74,12 +79,12 @@ pub async fn upload(context: PageContext, mut parts: Multipart) -> Result<Respon
             // A browser that is cut off while it sends shows no answer at all.
             let drain = async { while let Ok(Some(_)) = parts.next_field().await {} };
             let _ = tokio::time::timeout(LONGEST_WAIT, drain).await;
-            return refuse(&context, error);
+            return refuse(&context, for_a_browser(error));
         }
     };
     let options = PublishOptions { dry_run: true, ..PublishOptions::default() };
     match context.app.search.publish(context.caller.clone(), options, archive.try_clone()?).await {
-        Err(error) if !can_be_mended_here(&error) => refuse(&context, error),
+        Err(error) if !can_be_mended_here(&error) => refuse(&context, for_a_browser(error)),
         _ => Ok(context
             .redirect(&format!("/publish/{}", staging::keep(context.registry(), &context.caller, archive).await?))),
     }
@@ -108,12 +113,15 @@ pub async fn confirm(Path((_, id)): Path<(String, String)>, form: Form) -> Resul
         ..PublishOptions::default()
     };
     match context.app.search.publish(context.caller.clone(), options.clone(), archive).await {
-        Ok(Publication { report, state, .. }) if !options.dry_run => {
+        Ok(Publication { report, state, channel, .. }) if !options.dry_run => {
             staging::discard(context.registry(), &id).await?;
             let is_new = !context.caller.snapshot.plugins.contains_key(&report.name);
             let advice = match (state, is_new) {
                 (VersionState::Held, _) => " Nobody gets it until a reviewer approves it.",
                 (VersionState::Blocked, _) => " A rule blocks it, so nobody gets it.",
+                _ if channel.is_none() => {
+                    " It is on no channel, so nobody gets it until you put it on one, under Versions."
+                }
                 (_, true) => " Only you get it until you share it.",
                 _ => "",
             };
@@ -163,6 +171,27 @@ fn review(
     dry_run: Result<Publication>,
 ) -> Result<Response> {
     let status = dry_run.as_ref().map_or_else(|error| error.status, |_| StatusCode::OK);
-    let page = Review { frame: Frame::quiet(context, "Publish"), id, options, dry_run: dry_run.map_err(Problem::from) };
+    let existing =
+        dry_run.as_ref().ok().and_then(|publication| context.caller.snapshot.plugins.get(&publication.report.name));
+    let updates = existing.map(|plugin| publish::ownership(&context.caller, plugin));
+    let dry_run = dry_run.map_err(|error| Problem::from(for_a_browser(error)));
+    let page = Review { frame: Frame::quiet(context, "Publish"), id, options, dry_run, updates };
     Ok((status, show(&page)).into_response())
+}
+
+/// A refusal tells a program's user which flag to pass.
+fn for_a_browser(error: Error) -> Error {
+    static ADVICE: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+        [
+            (r"publish with \?allow_credentials\S* \(--[\w-]+\)", "tick the box below"),
+            (r"(publish )?with \?\w+=\S* \(--[\w-]+\)", "in the form below"),
+            (r", or pass --bump", " in the form below"),
+            (r" \(.*\)(\. Pack and upload it again); with curl.*", "$1."),
+            (r"Send the archive as the request's body.*", "Choose a .zip, .tar.gz or .tar of the plugin."),
+        ]
+        .map(|(pattern, words)| (Regex::new(pattern).expect("valid"), words))
+    });
+    let message =
+        ADVICE.iter().fold(error.message.clone(), |message, (flag, words)| flag.replace(&message, *words).into_owned());
+    Error { message, ..error }
 }

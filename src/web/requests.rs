@@ -88,7 +88,7 @@ pub async fn answer(Path((_, id)): Path<(String, i64)>, form: Form) -> Result<Re
     };
     let mut question = Question::new(format!("Approve the request for {}?", request.what()), "Approve");
     if request.url.is_some() {
-        question = question.because(format!(
+        question = question.apart_from_versions().because(format!(
             "A new mirror then follows it, under the workspace's review and rules. {} alone gets its plugins.",
             request.asked_by
         ));

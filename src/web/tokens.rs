@@ -79,11 +79,12 @@ pub async fn revoke(Path((_, email, id)): Path<(String, String, i64)>, form: For
     let caller = form.cautious_caller();
     let manager = form.caller().as_token_manager(&email)?;
     let name = tokens::name_of(form.context.snapshots(), &manager, id).await?;
-    let question = Question::destructive(format!("Revoke the token “{name}”?"), "Revoke").because(format!(
-        "The machine that has it loses every plugin of this workspace at its next sync, and a script that has it \
+    let question =
+        Question::destructive(format!("Revoke the token “{name}”?"), "Revoke").apart_from_versions().because(format!(
+            "The machine that has it loses every plugin of this workspace at its next sync, and a script that has it \
          stops working. The other tokens of {} stay as they are. This cannot be undone.",
-        manager.owner().email
-    ));
+            manager.owner().email
+        ));
     let revoked = tokens::revoke(form.context.snapshots(), &caller, &email, id).await;
     form.ask(&caller, question, &back, revoked.map(|_| format!("The token “{name}” is revoked."))).await
 }

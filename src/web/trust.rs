@@ -61,8 +61,11 @@ pub async fn remove(Path((_, holder)): Holder, form: Form) -> Result<Response> {
     trust::may_change(form.caller(), &holder)?;
     let caller = form.cautious_caller();
     let id = form.fields.text("id").parse().unwrap_or(0);
+    let lockout =
+        trust::show(form.context.registry(), form.caller(), &holder).await?.lockout_warning(1).unwrap_or_default();
     let question = Question::destructive("Stop trusting this job?", "Stop trusting")
-        .because("The tokens that jobs hold for it now end too.");
+        .apart_from_versions()
+        .because(format!("The tokens that jobs hold for it now end too. {lockout}"));
     let removed = trust::remove(form.context.snapshots(), &caller, &holder, id).await;
     form.ask(&caller, question, &page_of(&holder), removed.map(|_| "That job is no longer trusted.".into())).await
 }

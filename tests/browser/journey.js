@@ -38,6 +38,7 @@ async function asAdmin(page) {
   await press(page, "Invite");
   const invitation = await page.locator(".command pre").first().innerText();
 
+  await go(page, "People");
   await go(page, "Groups");
   await page.getByLabel("Name of a new group").fill("Tech writers");
   await press(page, "Create");

@@ -60,9 +60,9 @@ async function sendForms(page) {
   await send("paste", "/connect", { machine: text }, "Get the commands");
   await send("new token", "/account", { token_name: text }, "Make a token");
   await send("revocation", "/account", {}, /^Revoke/);
-  await send("links", "/admin", { emails: "new@example.com, newer@example.com" }, "Invite");
+  await send("links", "/admin/members", { emails: "new@example.com, newer@example.com" }, "Invite");
   const invitation = await page.locator(".command pre").first().innerText();
-  await send("refused form", "/admin", { emails: text }, "Invite");
+  await send("refused form", "/admin/members", { emails: text }, "Invite");
   await send("taking back", `/plugins/${plugin}/share`, {}, /^Take back/);
   await send("viewing as", "/admin/members/new@example.com", {}, "View as");
   await press(page, "Stop viewing");

@@ -122,7 +122,7 @@ fn a_workspace_is_rebuilt_from_its_dump_and_its_plugins() {
     assert!(!made.to_string().contains("open-sesame") && !second.log().contains("open-sesame"));
     second.admin.mirror_at_rest();
     assert_eq!(apply(&second.admin, &file, &["--check", "--prune"], &secrets).0, 0);
-    assert_eq!(dump(&second.admin, &["--channels"]), file);
+    assert_eq!(dump(&second.admin, &["--channels"]).replace(&second.origin, &server.origin), file);
 
     let gets =
         |admin: &Actor, name: &str| admin.token_for(&format!("{name}@example.com"), json!({ "name": "new" })).offers();
@@ -179,7 +179,9 @@ fn only_prune_removes_and_check_reports_drift() {
     );
 
     applied(admin, file, &["--prune"]);
-    assert_eq!(apply(&auditor, file, &["--check", "--prune"], &[]).0, 0);
+    assert_eq!(apply(admin, file, &["--check", "--prune"], &[]).0, 0);
+    // The admin spared themself, and is not in the file.
+    assert_contains(apply(&auditor, file, &["--check", "--prune"], &[]).1, "admin@example.com");
     assert_eq!(admin.get("/plugins/lint/grants").ok()["items"], json!([]));
     let groups = admin.get("/groups").ok()["items"].take();
     assert_eq!(column(&groups, "name"), ["maintaining", "Pilot", "Staff"]);

@@ -118,6 +118,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST /plugins/{name}/maintainers", "maintainer=crew", CHANGES),
     ("POST /plugins/{name}/maintainers/remove", "who=group:crew", CHANGES),
     ("GET /admin", "", ADMIN),
+    ("GET /admin/members", "", ADMIN),
     ("POST /admin/invite", "emails=new@example.com", ADMIN),
     ("POST /admin/service-accounts", "account=bot", ADMIN),
     ("GET /admin/members/{email}", "", ADMIN),

@@ -96,7 +96,7 @@ fn inviting_adds_everyone_or_nobody() {
     server.admin.put("/groups/lab", ()).ok();
     let invite = |emails| console.post("/admin/invite", &[("emails", emails), ("role", "guest"), ("group", "lab")]);
     invite("ada@example.com\r\nbo.example.com");
-    assert_contains(console.read("/admin"), "ada@example.com bo.example.com");
+    assert_contains(console.read("/admin/members"), "ada@example.com bo.example.com");
     assert_eq!(server.admin.get("/groups/lab").ok()["members"], json!([]));
 
     let page = invite("Ada <ada@example.com>; admin@example.com");

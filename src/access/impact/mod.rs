@@ -27,6 +27,8 @@ use crate::{
 };
 
 const MOST_NAMED: usize = 20;
+/// Beyond those, so that a change of every plugin for everyone stays small.
+const MOST_NAMED_IN_ALL: usize = 20_000;
 
 /// Keeps what one change came to.
 #[derive(Clone)]
@@ -92,6 +94,9 @@ pub struct Move {
     pub members: usize,
     /// The first 20 of them; none for a guest.
     pub names: Vec<String>,
+    /// The others, for a page.
+    #[serde(skip)]
+    pub more_names: Vec<String>,
     /// Whether the public feed moves so too.
     pub public: bool,
 }
@@ -148,6 +153,7 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
 
     let mut moves = BTreeMap::new();
     let mut moved = 0;
+    let mut more_named = 0;
     for (old_self, new_self) in members.chain([(None, None)]) {
         let gets = |snapshot, member: Option<&Member>, plugin: &Plugin| {
             Resolver::new(snapshot, member, caller.now).choice(plugin).map(|choice| choice.version.clone())
@@ -159,7 +165,15 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
             if from == to {
                 continue;
             }
-            let fresh = Move { plugin: old.name.clone(), from, to, members: 0, names: Vec::new(), public: false };
+            let fresh = Move {
+                plugin: old.name.clone(),
+                from,
+                to,
+                members: 0,
+                names: Vec::new(),
+                more_names: Vec::new(),
+                public: false,
+            };
             let step = moves.entry((&old.name, fresh.from.clone(), fresh.to.clone())).or_insert(fresh);
             let Some(member) = old_self.or(new_self) else {
                 step.public = true;
@@ -167,8 +181,11 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
             };
             has_moved = true;
             step.members += 1;
-            if step.names.len() < MOST_NAMED && caller.has_role(Role::Member) {
+            if caller.has_role(Role::Member) && step.names.len() < MOST_NAMED {
                 step.names.push(member.email.clone());
+            } else if caller.has_role(Role::Member) && more_named < MOST_NAMED_IN_ALL {
+                step.more_names.push(member.email.clone());
+                more_named += 1;
             }
         }
         moved += usize::from(has_moved);

@@ -41,6 +41,7 @@ pub fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Vec<Stri
     for (old, new) in pairs.filter(|(old, new)| !std::ptr::eq(*old, *new)) {
         warnings.extend(about_channels(old, new));
         warnings.extend(about_channel_names(old, new));
+        warnings.extend(about_overridden_pins(after, old, new, caller));
     }
     for collection in after.collections.values() {
         warnings.extend(about_collection(before, after, collection));
@@ -92,6 +93,9 @@ fn about_channels(old: &Plugin, new: &Plugin) -> Vec<String> {
         if has_moved && old.is_rolled_back(now) {
             warnings.push(format!("{name} {number} was rolled back before."));
         }
+        if let Some(stable) = new.on_channel(STABLE).filter(|stable| has_moved && stable.number > *number) {
+            warnings.push(format!("The {channel} channel is then behind stable, which has {}.", stable.number));
+        }
         if channel == STABLE && has_moved {
             let followed = new.grants.iter().filter_map(|grant| match &grant.target {
                 Target::Channel(other) => Some((other, &new.on_channel(other)?.number)),
@@ -102,6 +106,28 @@ fn about_channels(old: &Plugin, new: &Plugin) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// A member's own grant beats their group's, and a group's beats everyone's, even where an admin has pinned that.
+fn about_overridden_pins(snapshot: &Snapshot, old: &Plugin, new: &Plugin, caller: &Caller) -> BTreeSet<String> {
+    let is_admins_pin = |grant: &Grant| grant.made_by_admin && matches!(grant.target, Target::Pin(_));
+    if old.grants == new.grants || !new.grants.iter().any(is_admins_pin) {
+        return BTreeSet::new();
+    }
+    let overridden = snapshot.members.values().filter_map(|member| {
+        let resolver = Resolver::new(snapshot, Some(member), caller.now);
+        let before = resolver.choice(old)?;
+        let pin = before.grant.filter(|&grant| is_admins_pin(grant) && new.grants.contains(grant))?;
+        (resolver.choice(new)?.version.id != before.version.id).then(|| {
+            format!(
+                "This overrides an admin's pin of {} to {} for {}.",
+                new.name,
+                before.version.number,
+                snapshot.audience_name(pin.audience)
+            )
+        })
+    });
+    overridden.collect()
 }
 
 /// Of what looks like a typing mistake, and of followers that a deleted channel leaves behind.
@@ -200,7 +226,8 @@ impl<'a> State<'a> {
         let resolver = Resolver::new(self.snapshot, member, self.caller.now);
         let defaults =
             self.defaults.iter().filter_map(|plugin| resolver.choice(plugin)).filter(|choice| choice.is_default);
-        SkillBudget::BUILT_IN + defaults.map(|choice| choice.version.list_tokens).sum::<u64>()
+        SkillBudget::BUILT_IN
+            + resolver.with_dependencies(defaults).iter().map(|choice| choice.version.list_tokens).sum::<u64>()
     }
 }
 

@@ -75,7 +75,7 @@ pub fn in_words(rebuilds: &[Rebuild]) -> String {
         (0, _) => "There is nothing to rebuild.".into(),
         (all, 0) => format!("Rebuilt {}. Clients take each at their next update.", count(all, "version")),
         (all, held) => {
-            format!("Rebuilt {}, with {held} held until an admin approves the new build.", count(all, "version"))
+            format!("Rebuilt {}, with {held} held until a reviewer approves the new build.", count(all, "version"))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What only the registry can tell a publisher: how an upload relates to what is there.
 
+use crate::{access::resolver::Resolver, platform::words::count};
 use crate::{
     access::{
         Caller, Registry,
@@ -76,4 +77,21 @@ pub fn same_origin(one: &str, other: &str) -> bool {
 fn repository(origin: &str) -> String {
     let address = origin.split_once("://").map_or(origin, |(_, rest)| rest);
     address.trim_start_matches("git@").trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
+}
+
+/// Whose plugin a publish would update, and who gets it.
+pub fn ownership(caller: &Caller, plugin: &Plugin) -> String {
+    let snapshot = &caller.snapshot;
+    let names =
+        Vec::from_iter(plugin.maintainers.iter().map(|&who| snapshot.audience_name(who).replace("member:", "")));
+    let maintainers = if names.is_empty() { "nobody".into() } else { names.join(", ") };
+    let members = snapshot
+        .members
+        .values()
+        .filter(|member| Resolver::new(snapshot, Some(member), caller.now).choice(plugin).is_some());
+    format!(
+        "This updates the plugin {} that is here, which is maintained by {maintainers} and given to {}.",
+        plugin.name,
+        count(members.count(), "member")
+    )
 }

@@ -14,7 +14,10 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 use self::bump::Bump;
-pub use self::{context::same_origin, dependencies::UnmetDependency};
+pub use self::{
+    context::{ownership, same_origin},
+    dependencies::UnmetDependency,
+};
 use super::{
     browse::PowersSince,
     channels, orphans,
@@ -115,7 +118,7 @@ pub struct Publication {
     /// For advice that needs the files.
     #[serde(skip)]
     pub served: Option<FileTree>,
-    /// Of a channel whose name may be misspelt.
+    /// Of a channel whose name may be misspelt, or of a plugin that others maintain.
     #[serde(default)]
     pub warnings: Vec<String>,
 }
@@ -166,6 +169,10 @@ pub async fn publish(
     if let Some(plugin) = plugin.filter(|_| existing.is_none() && options.revise && !options.take_over) {
         context::check_origin(&registry, plugin, options.origin.as_deref()).await?;
     }
+    // An admin may publish anyone's plugin, and so may take a name that they did not know of.
+    let is_anothers =
+        |plugin: &&Plugin| !options.revise && !caller.is_trusted_job() && !caller.resolver().maintains(plugin);
+    let takeover = plugin.filter(is_anothers).map(|plugin| ownership(&caller, plugin));
     let new_channel =
         options.channel.as_ref().and_then(|asked| about_new_channel(&inspected.report.name, plugin, asked));
     let recorded = match existing {
@@ -188,7 +195,7 @@ pub async fn publish(
     report.findings.extend(advice);
     report.findings.splice(..0, rules.iter().map(RuleMatch::finding));
 
-    let warnings = Vec::from_iter(new_channel.filter(|_| outcome != Outcome::Unchanged));
+    let warnings = new_channel.into_iter().chain(takeover).filter(|_| outcome != Outcome::Unchanged).collect();
     Ok(Publication {
         outcome,
         report,

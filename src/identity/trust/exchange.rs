@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// A name can pass to a stranger when a repository is deleted. So its id is noted at a job's first run, and must then match.
-const NAMES_AND_IDS: [(&str, &str); 2] = [("repository", "repository_id"), ("project_path", "project_id")];
+pub(super) const NAMES_AND_IDS: [(&str, &str); 2] = [("repository", "repository_id"), ("project_path", "project_id")];
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

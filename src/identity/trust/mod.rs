@@ -49,6 +49,12 @@ pub struct TrustUpdate {
     pub required: bool,
 }
 
+/// Takes out the ids that a job's first run adds beside its names. What is left says which job it is.
+pub fn take_pinned_ids(claims: &mut BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let named = Vec::from_iter(exchange::NAMES_AND_IDS.into_iter().filter(|(name, _)| claims.contains_key(*name)));
+    named.into_iter().filter_map(|(_, id)| claims.remove_entry(id)).collect()
+}
+
 /// Who trusts: a plugin, written as its name, or a service account, written as `member:NAME`. Or every plugin, now and
 /// later, whose name starts so, written as `acme-*`.
 struct Truster {
@@ -105,6 +111,14 @@ impl Truster {
     }
 }
 
+impl Trust {
+    /// For one who removes so many of its jobs.
+    pub fn lockout_warning(&self, removed: usize) -> Option<&'static str> {
+        let is_locked_out = self.required && self.items.len() <= removed && self.patterns.is_empty();
+        is_locked_out.then_some("The plugin requires trusted publishing, so with no job left, nobody can publish it.")
+    }
+}
+
 pub fn may_change(caller: &Caller, written: &str) -> Result<()> {
     Truster::of(caller, written)?
         .plugin
@@ -156,7 +170,7 @@ pub async fn patterns(db: &PgPool, workspace: WorkspaceId) -> Result<Vec<String>
     Ok(patterns.fetch_all(db).await?)
 }
 
-async fn jobs_of(db: &PgPool, workspace: WorkspaceId, truster: &Truster) -> Result<Vec<TrustedJob>> {
+async fn jobs_of(db: impl sqlx::PgExecutor<'_>, workspace: WorkspaceId, truster: &Truster) -> Result<Vec<TrustedJob>> {
     let rows = sqlx::query!(
         r#"select id, issuer, claims as "claims: Json<BTreeMap<String, String>>"
            from trusted_jobs
@@ -183,6 +197,15 @@ pub async fn add(registry: &Registry, caller: &Caller, written: &str, new: NewJo
         registry.issuers.get(&issuer).await?;
     }
     let mut change = begin(&registry.snapshots, caller, written).await?;
+    let truster = Truster::of(&change.caller, written)?;
+    let is_same = |job: &TrustedJob| {
+        let mut unpinned = job.claims.clone();
+        take_pinned_ids(&mut unpinned);
+        job.issuer == issuer && (job.claims == claims || unpinned == claims)
+    };
+    if let Some(same) = jobs_of(change.db(), caller.snapshot.workspace.id, &truster).await?.into_iter().find(is_same) {
+        return Ok(same);
+    }
     let (job, event) = write(&mut change, written, issuer, claims).await?;
     change.commit_all(vec![event]).await?;
     Ok(job)

@@ -72,8 +72,17 @@ impl NewJob {
             .as_deref()
             .map(|path| path.trim().trim_end_matches(".git"))
             .filter(|path| path.contains('/') && !path.contains([':', '*']));
-        let repository =
-            repository.ok_or_else(|| Code::InvalidRequest.because("Give the repository as OWNER/NAME."))?;
+        let host = issuer.split_once("://").map_or(issuer, |(_, host)| host);
+        let repository = repository.filter(|path| match provider {
+            Provider::Github => {
+                path.matches('/').count() == 1
+                    && !path.split('/').any(str::is_empty)
+                    && !path.starts_with("github.com/")
+            }
+            Provider::Gitlab => !path.starts_with('/') && path.split('/').next() != Some(host),
+        });
+        let repository = repository
+            .ok_or_else(|| Code::InvalidRequest.because("Give the repository as OWNER/NAME, without its host."))?;
         if !self.r#ref.as_ref().is_none_or(|name| name.starts_with("refs/")) {
             return Err(Code::InvalidRequest.because("Write the ref in full, as refs/heads/main or refs/tags/v*."));
         }
@@ -85,10 +94,7 @@ impl NewJob {
         }
         let ([of_repository, of_workflow, of_ref], folder) = match provider {
             Provider::Github => (["repository", "workflow_ref", "ref"], format!("{repository}/.github/workflows/")),
-            Provider::Gitlab => {
-                let host = issuer.split_once("://").map_or(issuer, |(_, host)| host);
-                (["project_path", "ci_config_ref_uri", "ref_path"], format!("{host}/{repository}//"))
-            }
+            Provider::Gitlab => (["project_path", "ci_config_ref_uri", "ref_path"], format!("{host}/{repository}//")),
         };
         let workflow =
             self.workflow.as_ref().map(|file| format!("{folder}{}@*", file.trim_start_matches(".github/workflows/")));

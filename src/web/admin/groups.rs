@@ -8,6 +8,7 @@ use axum::{
     response::Response,
 };
 
+use crate::identity::pasted;
 use crate::{
     access::model::{Audience, GroupId},
     identity::groups::{self, GroupUpdate, GroupView},
@@ -53,7 +54,9 @@ struct Group {
     name: String,
     is_managed: bool,
     added_by_directory: BTreeSet<String>,
-    members: Vec<String>,
+    query: String,
+    /// Each with whether they are active.
+    members: Vec<(String, bool)>,
     pager: Pager,
     grants: Vec<(PluginName, GrantView)>,
     suggestions: Suggestions,
@@ -63,11 +66,14 @@ pub async fn page(context: PageContext, Path((_, name)): GroupPath, Query(list):
     context.caller.may_audit("see this page")?;
     let group = groups::show(&context.caller, &name)?;
     let grants = grants_to(&context, &group);
-    let (members, pager) = list.page_of(group.members, ROWS);
+    let (members, pager) = list.page_of(group.members.into_iter().filter(|email| list.matches(email)).collect(), ROWS);
+    let is_active = |email: &str| context.caller.snapshot.member_named(email).is_some_and(|member| member.is_active());
+    let members = members.into_iter().map(|email| (email.clone(), is_active(&email))).collect();
     let suggestions = Suggestions::of(&context.caller, &ListQuery::default(), SuggestionKind::Members);
     show(&Group {
         frame: Frame::new(&context, &group.name).await?,
         name: group.name,
+        query: list.q,
         is_managed: group.managed_by.is_some(),
         added_by_directory: groups::added_by_directory(context.db(), GroupId(group.id)).await?,
         members,
@@ -77,10 +83,15 @@ pub async fn page(context: PageContext, Path((_, name)): GroupPath, Query(list):
     })
 }
 
+/// Those that stand, of plugins and of collections, one for each plugin.
 fn grants_to(context: &PageContext, group: &GroupView) -> Vec<(PluginName, GrantView)> {
     let snapshot = &context.caller.snapshot;
     let audience = Audience::Group(GroupId(group.id));
-    let grants = snapshot.plugins.values().filter_map(|plugin| Some((plugin, plugin.grant_to(audience)?)));
+    let grants = snapshot.plugins.values().filter_map(|plugin| {
+        let standing =
+            plugin.grants.iter().filter(|grant| grant.audience == audience && grant.is_current(context.caller.now));
+        Some((plugin, standing.min_by_key(|grant| grant.collection.is_some())?))
+    });
     grants.map(|(plugin, grant)| (plugin.name.clone(), GrantView::of(snapshot, plugin, grant))).collect()
 }
 
@@ -102,17 +113,19 @@ pub async fn rename(Path((_, name)): GroupPath, form: Form) -> Result<Response> 
 }
 
 pub async fn add(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
-    form.caller().as_admin()?;
-    let emails: Vec<&str> = form
-        .fields
-        .text("emails")
-        .split([',', ';'])
-        .map(bare_address)
-        .filter(|email| !email.is_empty())
-        .flat_map(str::split_whitespace)
-        .collect();
-    let added = groups::add_members(form.context.snapshots(), &form.caller().as_admin()?, &name, &emails).await;
-    form.finish(&page_of(&name), added.map(|added| format!("Added {}.", count(added, "member")))).await
+    let admin = form.caller().as_admin()?;
+    let added = async {
+        let is_account = |word: &str| form.caller().snapshot.member_named(word).is_some();
+        let emails = pasted::addresses(form.fields.text("emails"), is_account)?;
+        groups::add_members(
+            form.context.snapshots(),
+            &admin,
+            &name,
+            &Vec::from_iter(emails.iter().map(|email| email.as_str())),
+        )
+        .await
+    };
+    form.finish(&page_of(&name), added.await.map(|added| format!("Added {}.", count(added, "member")))).await
 }
 
 pub async fn remove(Path((_, name)): GroupPath, form: Form) -> Result<Response> {
@@ -131,11 +144,6 @@ pub async fn delete(Path((_, name)): GroupPath, form: Form) -> Result<Response> 
         .because("Its grants, and its place among maintainers, go with it. This cannot be undone.");
     let deleted = groups::delete(form.context.snapshots(), &caller.as_admin()?, &name).await;
     form.ask(&caller, question, LIST, deleted.map(|_| format!("The group {name} is deleted."))).await
-}
-
-/// Of `Ada <ada@example.com>`.
-fn bare_address(written: &str) -> &str {
-    written.rsplit('<').next().unwrap_or(written).trim().trim_end_matches('>')
 }
 
 fn page_of(name: &str) -> String {

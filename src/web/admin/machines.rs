@@ -43,7 +43,12 @@ pub async fn page(
     show(&Machines { frame, stale_days: stale_after.stale_days, tally, query: list.q, machines, pager })
 }
 
-pub async fn export(context: PageContext, Query(stale_after): Query<StaleAfter>) -> Result<Response> {
-    let machines = machines::list(context.snapshots(), &context.caller, stale_after).await?;
+pub async fn export(
+    context: PageContext,
+    Query(stale_after): Query<StaleAfter>,
+    Query(list): Query<ListQuery>,
+) -> Result<Response> {
+    let mut machines = machines::list(context.snapshots(), &context.caller, stale_after).await?;
+    machines.retain(|machine| list.matches(&machine.member));
     Ok(export::download(&format!("{}-machines", context.workspace()), machines::csv(&machines)))
 }

@@ -12,7 +12,6 @@ use crate::{
     sharing::grants,
     web::{
         context::PageContext,
-        filters,
         form::{Form, Question},
         frame::{Frame, show},
         pager::{ListQuery, Pager},
@@ -20,12 +19,14 @@ use crate::{
 };
 
 const ROWS: usize = 40;
-const MOST_GROUPS: usize = 30;
+const COLUMNS: usize = 30;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Columns {
     groups: String,
+    #[serde(deserialize_with = "crate::web::pager::lenient")]
+    group_page: usize,
 }
 
 #[derive(Template)]
@@ -35,9 +36,17 @@ struct Matrix {
     query: String,
     group_query: String,
     columns: Vec<String>,
-    groups_left_out: usize,
+    group_pager: Pager,
     rows: Vec<(String, Vec<Cell>)>,
     pager: Pager,
+}
+
+impl Matrix {
+    /// As it is now, unless a form that failed or was cancelled had changed it.
+    fn is_ticked(&self, plugin: &str, cell: &Cell) -> bool {
+        let sent = |field| self.frame.ticked("/access", field, format!("{plugin} {}", cell.audience), cell.is_granted);
+        if sent("is") == sent("was") { cell.is_granted } else { sent("is") }
+    }
 }
 
 struct Cell {
@@ -54,10 +63,10 @@ pub async fn page(
 ) -> Result<Response> {
     context.caller.may_audit("see this page")?;
     let snapshot = &context.caller.snapshot;
-    let wanted = ListQuery { q: columns.groups, page: 1 };
+    let wanted = ListQuery { q: columns.groups, page: columns.group_page };
     let mut groups: Vec<_> = snapshot.groups.iter().filter(|(_, name)| wanted.matches(name)).collect();
     groups.sort_by_key(|(_, name)| name.to_lowercase());
-    let groups_left_out = groups.split_off(groups.len().min(MOST_GROUPS)).len();
+    let (groups, group_pager) = wanted.page_of(groups, COLUMNS);
     let audiences = || [Audience::Everyone].into_iter().chain(groups.iter().map(|&(&id, _)| Audience::Group(id)));
 
     let plugins = snapshot.plugins.values().filter(|plugin| list.matches(plugin.name.as_str())).collect();
@@ -73,7 +82,7 @@ pub async fn page(
     let rows = rows.collect();
     let columns = ["Everyone".into()].into_iter().chain(groups.iter().map(|&(_, name)| name.clone())).collect();
     let frame = Frame::new(&context, "Access").await?;
-    show(&Matrix { frame, query: list.q, group_query: wanted.q, columns, groups_left_out, rows, pager })
+    show(&Matrix { frame, query: list.q, group_query: wanted.q, columns, group_pager, rows, pager })
 }
 
 fn unusual_terms(grant: &Grant) -> String {

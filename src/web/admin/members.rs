@@ -88,7 +88,7 @@ pub async fn invite(form: Form) -> Result<Response> {
         .await
     {
         Ok(invited) => show(&Links { frame: Frame::quiet(context, "Links to send"), invited }),
-        Err(error) => form.finish("/admin", Err(error)).await,
+        Err(error) => form.finish("/admin/members", Err(error)).await,
     }
 }
 
@@ -115,7 +115,7 @@ pub async fn add_service_account(form: Form) -> Result<Response> {
     };
     match added.await {
         Ok(added) => form.finish(&page_of(&added.email), Ok("Added. Now make it a token.".into())).await,
-        Err(error) => form.finish("/admin", Err(error)).await,
+        Err(error) => form.finish("/admin/members", Err(error)).await,
     }
 }
 
@@ -158,21 +158,26 @@ pub async fn update(Path((_, email)): Path<(String, String)>, form: Form) -> Res
         active: fields.optional("active").map(|active| active == "true"),
     };
     let new_role = update.role.filter(|&role| role != before.role);
-    let caller = form.cautious_caller_if(new_role.is_some() || update.active == Some(false));
-    let question = match new_role {
-        Some(role) => {
+    let new_name =
+        update.email.as_ref().filter(|email| email.to_lowercase() != before.email && !before.service_account);
+    let caller = form.cautious_caller_if(new_role.is_some() || new_name.is_some() || update.active == Some(false));
+    let is_own = form.caller().member().is_some_and(|me| me.id.0 == before.id);
+    let question = match (new_role, new_name) {
+(None, Some(name)) => Question::new(format!("Rename {} to {name}?", before.email), "Rename").apart_from_versions().because(match is_own {
+true => "You are signed out, and sign in again with the new address. Your tokens go on working.",
+false => "They are signed out, and an invitation or reset link of theirs stops working, so send a new one. Their tokens go on working.",
+}),
+(Some(role), _) => {
             Question::destructive(format!("Give {} the role {}?", before.email, wire_name(role)), "Change the role")
                 .because(format!("Their role now is {}.", wire_name(before.role)))
         }
-        None => Question::destructive(format!("Deactivate {}?", before.email), "Deactivate")
+        (None, None) => Question::destructive(format!("Deactivate {}?", before.email), "Deactivate")
             .because("They are signed out, and their tokens stop working. Another admin can reactivate them."),
     };
     let updated = members::update(form.context.snapshots(), &caller.as_admin()?, &email, update).await;
     let is_done = updated.as_ref().ok().filter(|_| !caller.is_dry_run());
     let back = match is_done {
-        Some(after) if after.role < Role::Admin && form.caller().member().is_some_and(|me| me.id.0 == after.id) => {
-            String::new()
-        }
+        Some(after) if after.role < Role::Admin && is_own => String::new(),
         _ => page_of(&is_done.unwrap_or(&before).email),
     };
     let outcome = updated.map(|after| match after.active {

@@ -68,6 +68,10 @@ impl OneMirror {
         ]
     }
 
+    fn settings_as_shown(&self) -> String {
+        settings_of(&self.mirror)
+    }
+
     fn review(&self) -> String {
         self.frame.typed("review", self.mirror.terms.review.map(wire_name).unwrap_or_default())
     }
@@ -131,6 +135,9 @@ pub async fn update(Path((_, name)): Path<(String, String)>, form: Form) -> Resu
     let fields = &form.fields;
     let mirror = status::show(form.context.snapshots(), form.caller(), &name).await?;
     let saved = async {
+        if fields.optional("shown").is_some_and(|shown| shown != settings_of(&mirror)) {
+            return Err(Code::PreviewOutdated.because("Someone has changed these settings since you opened the page, so nothing was saved. Reload to see theirs, or save yours again."));
+        }
         let given = |name| fields.optional(name).map(String::from);
         let terms = MirrorTerms {
             url: fields.text("url").into(),
@@ -170,8 +177,15 @@ pub async fn delete(Path((_, name)): Path<(String, String)>, form: Form) -> Resu
     let caller = form.cautious_caller();
     let removed = settings::delete(form.context.snapshots(), &caller.as_admin()?, &name).await;
     let question = Question::destructive(format!("Remove the mirror {name}?"), "Remove")
+        .apart_from_versions()
         .because("Its plugins stay, and stay shared. They get no more updates.");
     form.ask(&caller, question, LIST, removed.map(|_| format!("The mirror {name} is removed."))).await
+}
+
+/// Without the ticks, which have a form of their own.
+fn settings_of(mirror: &MirrorView) -> String {
+    let only = mirror.terms.only.as_ref().map(|_| BTreeSet::new());
+    serde_json::json!(MirrorTerms { only, ..mirror.terms.clone() }).to_string()
 }
 
 fn chosen(mirror: &MirrorView) -> BTreeSet<String> {

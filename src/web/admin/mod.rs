@@ -9,6 +9,7 @@ pub mod managed;
 pub mod matrix;
 pub mod members;
 pub mod mirrors;
+pub mod overview;
 pub mod review;
 pub mod rules;
 pub mod settings;

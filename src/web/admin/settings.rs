@@ -41,9 +41,21 @@ pub async fn save(form: Form) -> Result<Response> {
     form.caller().as_admin()?;
     let before = &form.caller().snapshot.workspace;
     let fields = &form.fields;
-    let public_sharing = fields.is_checked("public_sharing");
-    let force_remove = fields.is_checked("force_remove");
-    let review = fields.choice("review")?.unwrap_or(before.review);
+    let switch = |name| fields.was_changed(name).then(|| fields.is_checked(name));
+    let budget =
+        fields.choice("basis")?.map(|basis| SkillBudget { basis, size: fields.text("size").parse().unwrap_or(0) });
+    let update = WorkspaceUpdate {
+        display_name: fields.was_changed("display_name").then(|| fields.text("display_name").into()),
+        public_sharing: switch("public_sharing"),
+        force_remove_deleted_plugins: switch("force_remove"),
+        review: fields.choice("review")?.filter(|_| fields.was_changed("review")),
+        member_publishing: switch("member_publishing"),
+        count_uses: switch("count_uses"),
+        skill_budget: budget.filter(|_| fields.was_changed("basis") || fields.was_changed("size")),
+    };
+    let public_sharing = update.public_sharing.unwrap_or(before.public_sharing);
+    let force_remove = update.force_remove_deleted_plugins.unwrap_or(before.force_remove);
+    let review = update.review.unwrap_or(before.review);
     let warnings = [
         (
             before.review != ReviewPolicy::Off && review == ReviewPolicy::Off,
@@ -55,17 +67,6 @@ pub async fn save(form: Form) -> Result<Response> {
     ];
     let warnings: Vec<&str> = warnings.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
     let caller = form.cautious_caller_if(!warnings.is_empty());
-    let update = WorkspaceUpdate {
-        display_name: Some(fields.text("display_name").into()),
-        public_sharing: Some(public_sharing),
-        force_remove_deleted_plugins: Some(force_remove),
-        review: Some(review),
-        member_publishing: Some(fields.is_checked("member_publishing")),
-        count_uses: Some(fields.is_checked("count_uses")),
-        skill_budget: fields
-            .choice("basis")?
-            .map(|basis| SkillBudget { basis, size: fields.text("size").parse().unwrap_or(0) }),
-    };
     let updated = workspaces::update(form.context.registry(), &caller.as_admin()?, update).await;
     let question = Question::destructive("Change the settings?", "Save").because(warnings.join(" "));
     form.ask(&caller, question, "/admin/settings", updated.map(|_| "The settings are saved.".into())).await

@@ -85,6 +85,7 @@ pub async fn remove(Path((_, id)): Path<(String, i64)>, form: Form) -> Result<Re
     form.caller().as_admin()?;
     let caller = form.cautious_caller();
     let question = Question::destructive("Remove this webhook?", "Remove")
+        .apart_from_versions()
         .because("Its log goes too, and what is waiting is never sent.");
     let removed = webhooks::remove(form.context.snapshots(), &caller.as_admin()?, id).await;
     form.ask(&caller, question, LIST, removed.map(|_| "The webhook is removed.".into())).await

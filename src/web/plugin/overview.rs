@@ -100,7 +100,11 @@ async fn readme(context: &PageContext, head: &Head) -> Result<Option<String>> {
     let Some(path) = report.contents.readme.clone().filter(|_| head.may_download) else { return Ok(None) };
     let files =
         Files::open(context.registry(), &context.caller, report.name.as_str(), &report.version.to_string()).await?;
-    let Content::Text(text) = files.content(files.find(&path)?).await? else { return Ok(None) };
+    let text = match files.content(files.find(&path)?).await? {
+        Content::Text(text) => text,
+        Content::TooLarge => return Ok(Some("<p>It is too large to show here. The archive has it.</p>".into())),
+        _ => return Ok(None),
+    };
     let place = markdown::Place { version_url: head.version_url.clone(), path };
     render::in_background(&context.caller, move || Some(markdown::to_html(&text, place))).await
 }

@@ -63,6 +63,10 @@ struct Draft {
 }
 
 impl Draft {
+    fn pins(&self, version: impl std::fmt::Display) -> bool {
+        self.target == format!("version:{version}")
+    }
+
     fn of(grant: &GrantView) -> Self {
         let pin = grant.version.as_ref().map(|version| format!("version:{version}"));
         Self {
@@ -153,8 +157,8 @@ pub async fn remove_maintainer(Path(Address { name, .. }): Path<Address>, form: 
 pub async fn save_settings(Path(Address { name, .. }): Path<Address>, form: Form) -> Result<Response> {
     form.caller().as_maintainer(&name)?;
     let update = PluginUpdate {
-        listed: Some(form.fields.is_checked("listed")),
-        issues_url: Some(form.fields.text("issues_url").into()),
+        listed: form.fields.was_changed("listed").then(|| form.fields.is_checked("listed")),
+        issues_url: form.fields.was_changed("issues_url").then(|| form.fields.text("issues_url").into()),
     };
     let saved = listings::update(form.context.snapshots(), form.caller(), &name, update).await;
     form.finish(&format!("/plugins/{name}/share"), saved.map(|_| "Saved.".into())).await

@@ -4,6 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream, html};
+use pulldown_cmark::{CowStr, LinkType};
 use regex::{Captures, Regex};
 
 use super::{code, cost, revealed};
@@ -19,6 +20,17 @@ const MOST_EVENTS: usize = 200_000;
 const MOST_GROWTH: usize = 48;
 const LARGEST_HTML: usize = 4 << 20;
 
+static NAMED_ANCHOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)(<a\s(?:[^<>]*\s)?)name=").expect("valid"));
+/// Without the punctuation that ends its sentence.
+static BARE_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"https?://[^\s<>"]*[\w/#=]"#).expect("valid"));
+const ALERTS: [&str; 5] = [
+    "markdown-alert-note",
+    "markdown-alert-tip",
+    "markdown-alert-important",
+    "markdown-alert-warning",
+    "markdown-alert-caution",
+];
+
 /// Where the text stands.
 #[derive(Clone)]
 pub struct Place {
@@ -30,7 +42,7 @@ pub struct Place {
 
 /// What would cost too much is shown as its source.
 pub fn to_html(text: &str, place: Place) -> String {
-    render(text, place).unwrap_or_else(|| format!(r#"<pre tabindex="0">{}</pre>"#, revealed(text)))
+    render(text, place).unwrap_or_else(|| format!(r#"<p>It is too large or too deeply nested to lay out, so this is its source.</p><pre tabindex="0">{}</pre>"#, revealed(text)))
 }
 
 fn render(text: &str, place: Place) -> Option<String> {
@@ -38,14 +50,16 @@ fn render(text: &str, place: Place) -> Option<String> {
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_GFM
+        | Options::ENABLE_FOOTNOTES
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let events: Vec<Event> = TextMergeStream::new(Parser::new_ext(text, options)).take(MOST_EVENTS).collect();
     if events.len() == MOST_EVENTS || !is_affordable(&events) {
         return None;
     }
     let mut unsafe_html = String::new();
-    html::push_html(&mut unsafe_html, adapt(events).into_iter());
+    html::push_html(&mut unsafe_html, with_bare_links(adapt(events)).into_iter());
     let unsafe_html = mend_images(&unsafe_html);
+    let unsafe_html = NAMED_ANCHOR.replace_all(&unsafe_html, "${1}id=");
     let most_bytes = LARGEST_HTML.min((16 << 10) + MOST_GROWTH * text.len());
     let link_bytes = place.version_url.len() + escaped(&place.path).len();
     cost::is_affordable(&unsafe_html, most_bytes, link_bytes).then(|| sanitise(&unsafe_html, place))
@@ -69,10 +83,17 @@ fn is_affordable(events: &[Event]) -> bool {
 fn adapt(mut events: Vec<Event>) -> Vec<Event> {
     let lower = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 1).unwrap_or(HeadingLevel::H6);
     let deadline = code::deadline();
+    let mut uses = std::collections::HashMap::<String, usize>::new();
     for at in 0..events.len() {
         let (event, later) = events[at..].split_first_mut().expect("within bounds");
         match event {
-            Event::Start(Tag::Heading { level, id, .. }) => (*level, *id) = (lower(*level), Some(anchor(later).into())),
+            Event::Start(Tag::Heading { level, id, .. }) => {
+                let name = anchor(later);
+                let earlier = uses.entry(name.clone()).or_default();
+                *id = Some(if *earlier == 0 { name } else { format!("{name}-{earlier}") }.into());
+                *earlier += 1;
+                *level = lower(*level);
+            }
             Event::End(TagEnd::Heading(level)) => *level = lower(*level),
             Event::TaskListMarker(is_done) => *event = Event::Text(if *is_done { "☑ " } else { "☐ " }.into()),
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
@@ -85,6 +106,44 @@ fn adapt(mut events: Vec<Event>) -> Vec<Event> {
         }
     }
     events
+}
+
+fn with_bare_links(events: Vec<Event>) -> Vec<Event> {
+    let mut linked = Vec::with_capacity(events.len());
+    // Within a link, an image or code, an address stays text.
+    let mut depth = 0usize;
+    for event in events {
+        match &event {
+            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::CodeBlock(_) | Tag::MetadataBlock(_)) => {
+                depth += 1
+            }
+            Event::End(TagEnd::Link | TagEnd::Image | TagEnd::CodeBlock | TagEnd::MetadataBlock(_)) => {
+                depth = depth.saturating_sub(1)
+            }
+            Event::InlineHtml(tag) if tag.starts_with("<a ") => depth += 1,
+            Event::InlineHtml(tag) if tag.starts_with("</a") => depth = depth.saturating_sub(1),
+            Event::Text(text) if depth == 0 && BARE_URL.is_match(text) => {
+                let mut end = 0;
+                for url in BARE_URL.find_iter(text) {
+                    let address = CowStr::from(url.as_str().to_owned());
+                    let link = Tag::Link {
+                        link_type: LinkType::Autolink,
+                        dest_url: address.clone(),
+                        title: "".into(),
+                        id: "".into(),
+                    };
+                    linked.push(Event::Text(text[end..url.start()].to_owned().into()));
+                    linked.extend([Event::Start(link), Event::Text(address), Event::End(TagEnd::Link)]);
+                    end = url.end();
+                }
+                linked.push(Event::Text(text[end..].to_owned().into()));
+                continue;
+            }
+            _ => {}
+        }
+        linked.push(event);
+    }
+    linked
 }
 
 fn anchor(heading: &[Event]) -> String {
@@ -121,6 +180,8 @@ fn sanitise(html: &str, place: Place) -> String {
         .add_generic_attributes(["id"])
         .id_prefix(Some(ID_PREFIX))
         .add_allowed_classes("span", code::classes().chain(["remote-image"]))
+        .add_allowed_classes("blockquote", ALERTS)
+        .add_allowed_classes("div", ["footnote-definition"])
         .add_url_schemes(["data"])
         .link_rel(Some("noopener noreferrer nofollow"))
         // What scrolls must be reachable by keyboard.
@@ -131,6 +192,8 @@ fn sanitise(html: &str, place: Place) -> String {
             ("img", "src") => place.inside(value, "raw").map(Into::into),
             (_, "href") => place.link(value).map(Into::into),
             (_, "cite") => None,
+            // As `Place::link` writes a fragment.
+            (_, "id") => Some(value.to_lowercase().into()),
             _ => Some(value.into()),
         })
         .clean(html)
