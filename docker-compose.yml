@@ -16,6 +16,7 @@ services:
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?make one with openssl rand -hex 24}
       PLUGYARD_LOG_FORMAT: ${PLUGYARD_LOG_FORMAT:-json}
       # Each is passed on if .env or the shell sets it.
+      PLUGYARD_FORMER_URLS:
       PLUGYARD_OUTBOUND_PROXY:
       PLUGYARD_NO_PROXY:
       PLUGYARD_PROXY_RESOLVES:

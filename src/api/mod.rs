@@ -1,5 +1,6 @@
 //! The HTTP routes. A handler parses, calls one operation and renders.
 
+mod addresses;
 mod collections;
 mod declared;
 mod evidence;
@@ -15,6 +16,7 @@ pub mod openapi;
 pub mod plugins;
 mod policy;
 pub mod preview;
+mod projects;
 mod requests;
 mod review;
 mod rollout;
@@ -73,6 +75,8 @@ fn described_routes() -> OpenApiRouter<App> {
         usage::routes(),
         skills::routes(),
         machines::routes(),
+        projects::routes(),
+        addresses::routes(),
         integrations::routes(),
     ]
     .into_iter()

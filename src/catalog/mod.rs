@@ -9,6 +9,7 @@ pub mod deliveries;
 pub mod diff;
 pub mod files;
 pub mod lifecycle;
+pub mod lockable;
 pub mod orphans;
 pub mod prepare;
 pub mod publish;

@@ -45,7 +45,7 @@ pub struct Logout {
     /// The workspace's address, if you are logged in to several
     #[arg(env = "PLUGYARD_URL", hide_env_values = true)]
     url: Option<Address>,
-    /// Also remove its marketplace and plugins from both clients
+    /// Also remove its marketplace and plugins from both clients and from projects. Claude Code deletes the plugins' data
     #[arg(long)]
     uninstall: bool,
 }

@@ -55,6 +55,12 @@ pub struct Sync {
     /// Only remove that schedule
     #[arg(long, conflicts_with_all = ["schedule", "require"])]
     unschedule: bool,
+    /// Instead, make the clients load exactly plugyard.lock in this project, or fail
+    #[arg(long, conflicts_with_all = ["require", "schedule", "unschedule"])]
+    locked: bool,
+    /// With --locked, have Codex trust the project even if its settings there can run programs
+    #[arg(long, requires = "locked")]
+    trust: bool,
     /// What the schedule runs
     #[arg(long, hide = true, exclusive = true)]
     scheduled: bool,
@@ -102,6 +108,9 @@ impl Sync {
         if self.scheduled {
             return schedule::run_sync();
         }
+        if self.locked {
+            return super::project::sync_locked(self.trust, output);
+        }
         if self.unschedule {
             let removed = schedule::remove()?;
             output.show(&serde_json::json!({ "removed": removed }), |text, _| {
@@ -127,13 +136,15 @@ impl Export {
     }
 }
 
-fn describe_sync(text: &mut Text, outcome: &Outcome) {
+pub(super) fn describe_sync(text: &mut Text, outcome: &Outcome) {
     for Change { label, subject, action, .. } in &outcome.changes {
         text.line(match action {
             Action::AddedMarketplace => format!("{label}: added the marketplace {subject}"),
             Action::Installed { version } => format!("{label}: installed {subject} {version}"),
             Action::Updated { from, version } => format!("{label}: moved {subject} from {from} to {version}"),
             Action::Enabled => format!("{label}: enabled {subject}"),
+            Action::Moved { from, to } => format!("{label}: moved the marketplace {subject} from {from} to {to}"),
+            Action::Trusted => format!("{label}: now trusts {subject}, as it must to read a project's plugins"),
             Action::Withdrawn { version } => {
                 format!("{label}: removed {subject} {version}, which you are no longer given")
             }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use reqwest::Method;
 
-use super::output::Output;
+use super::output::{Output, warn};
 use crate::{
     api_client::ApiClient, clients::settings::SettingsFile, feed::managed::ManagedSettingsQuery,
     machine::managed_settings::write, platform::paging::Page,
@@ -40,6 +40,12 @@ impl Export {
                 }
             }
         });
+        if self.query.repository {
+            warn(&[
+                "a headless run may load nothing from these. For that, use plugyard project add and sync --locked."
+                    .to_owned(),
+            ]);
+        }
         Ok(())
     }
 }

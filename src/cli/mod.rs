@@ -19,6 +19,7 @@ mod monorepo;
 mod output;
 mod people;
 mod plugins;
+mod project;
 mod publish;
 mod rebuild;
 mod report;
@@ -87,6 +88,9 @@ enum Command {
     /// Your requests, and those that are yours to answer
     #[command(subcommand)]
     Request(requests::Command),
+    /// This repository's plugins, in plugyard.toml and plugyard.lock
+    #[command(subcommand)]
+    Project(project::Command),
     /// Inspect a plugin as publishing would, without a server
     Check(check::Check),
     /// Publish a plugin's folder or archive
@@ -189,6 +193,7 @@ fn run(command: Command, output: Output) -> Result<ExitCode> {
         Command::Completions { shell } => print_completions(shell),
         Command::Export(export) => export.run(&Login::only(ci::logins(Scope::Install)?)?, output),
         Command::Publish(publish) => return publish.run(&publisher()?, output),
+        Command::Project(command) => command.run(output),
         Command::Plugins(command) => command.run(&client()?, output),
         Command::Skills(command) => command.run(&client()?, output),
         Command::Diff(command) => command.run(&client()?, output),

@@ -1,5 +1,5 @@
 //! Drives a stock client through its own commands, for one marketplace. The only files of a client's that are
-//! touched directly are those in that marketplace's plugin cache.
+//! touched directly here are those in that marketplace's plugin cache.
 
 use std::{
     collections::BTreeSet,
@@ -179,8 +179,16 @@ impl<'a> Driver<'a> {
         let name = self.marketplace();
         let program = self.info.program;
         let what = if *feed == Feed::Public { "the public feed, which is also" } else { "another marketplace" };
+        let if_moved = match feed {
+            Feed::Public => "",
+            _ => {
+                " If it is this workspace at a former address, keep it: sync moves it once the server has --former-url."
+            }
+        };
         format!(
-            "It has {what} named {name}. To replace that, run `{program} plugin marketplace remove {name}`, and sync again."
+            "It has {what} named {name}.{if_moved} To replace that, run `{program} plugin marketplace remove {name}`, \
+             and sync again. Removing it can delete the saved data of its plugins, so back up {} first.",
+            self.home.display()
         )
     }
 

@@ -11,6 +11,8 @@ pub mod laptop;
 mod list;
 mod manifest;
 pub mod marketplace;
+pub mod moving;
+pub mod project;
 pub mod settings;
 pub mod verdict;
 
@@ -18,7 +20,8 @@ use std::io;
 
 pub use self::list::{ClientId, PerClient};
 use self::{
-    companion::Companion, laptop::Laptop, marketplace::Marketplace, settings::Settings, verdict::VerdictBuilder,
+    companion::Companion, laptop::Laptop, marketplace::Marketplace, moving::Moving, project::Projects,
+    settings::Settings, verdict::VerdictBuilder,
 };
 use crate::package::{
     served::Writer,
@@ -32,6 +35,16 @@ pub trait Client: Translation + Marketplace + Settings + Laptop + Companion + Sy
     /// Whether it refuses a marketplace of this name.
     fn reserves(&self, _marketplace: &str) -> bool {
         false
+    }
+
+    /// `None` if it cannot be given a project's locked plugins.
+    fn projects(&self) -> Option<&'static dyn Projects> {
+        None
+    }
+
+    /// `None` if it cannot follow a marketplace to a new URL.
+    fn moving(&self) -> Option<&'static dyn Moving> {
+        None
     }
 }
 

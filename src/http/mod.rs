@@ -10,7 +10,13 @@ use std::sync::Arc;
 use sqlx::PgPool;
 
 use self::connect_options::ConnectOptions;
-use crate::{access::Registry, feed::Feeds, platform::error::Result, reports::uses::counter::Counter, search::Search};
+use crate::{
+    access::Registry,
+    feed::Feeds,
+    platform::{error::Result, public_url::PublicUrl},
+    reports::uses::counter::Counter,
+    search::Search,
+};
 
 #[derive(Clone)]
 pub struct App {
@@ -22,6 +28,8 @@ pub struct App {
     pub connect_options: Arc<ConnectOptions>,
     /// What `/metrics` asks for, if the operator has set it.
     pub metrics_token: Option<Arc<str>>,
+    /// The public URLs that the server had before this one.
+    pub former_urls: Arc<[PublicUrl]>,
     /// The workspace that the server's bare URL stands for.
     pub default_workspace: Arc<str>,
 }

@@ -1,5 +1,6 @@
 //! Workspaces, the members, groups and tokens in them, and how people sign in.
 
+pub mod addresses;
 mod codes;
 pub mod connect;
 pub mod device;

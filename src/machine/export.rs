@@ -109,7 +109,7 @@ fn make_local(root: &Path, client: ClientId, plugins: &mut Listed) -> Result<()>
 }
 
 /// Leaves only the files. Returns their commit.
-fn check_out(login: &Login, url: &str, place: &Path) -> Result<String> {
+pub(super) fn check_out(login: &Login, url: &str, place: &Path) -> Result<String> {
     let mut clone = Command::new("git");
     git_auth::pass_token(&mut clone, &login.token, std::slice::from_ref(&login.address));
     run(clone.args(["clone", "--quiet", "--template=", "--", url]).arg(place))

@@ -1,6 +1,6 @@
 //! Gives the token to git, through which both clients sign in, for one workspace's URLs alone.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
@@ -30,6 +30,17 @@ pub fn register(address: &Address) -> Result<()> {
 pub fn unregister(address: &Address) -> Result<()> {
     for key in helper_keys(address).iter().filter(|key| config(&["--get-all", key]).is_ok()) {
         config(&["--unset-all", key])?;
+    }
+    Ok(())
+}
+
+/// Has git check the workspace's certificate against this file.
+pub fn trust_authorities(address: &Address, file: &Path) -> Result<()> {
+    for prefix in [address.feed(), format!("{address}/")] {
+        config(&[&format!("http.{prefix}.sslCAInfo"), &file.to_string_lossy()])?;
+        if cfg!(windows) {
+            config(&[&format!("http.{prefix}.schannelUseSSLCAInfo"), "true"])?;
+        }
     }
     Ok(())
 }

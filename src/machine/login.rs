@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::Method;
 use url::Url;
 
-use super::{git, logout};
+use super::{git, logout, moving, sync::outcome::Outcome};
 use crate::{
     access::model::Scope,
     api::Addition,
@@ -59,7 +59,10 @@ pub fn log_in(address: &Address, token: String, token_id: Option<i64>) -> Result
     git::register(address)?;
     login.save()?;
 
-    let mut warnings = Vec::new();
+    let mut move_outcome = Outcome::default();
+    let moved = moving::take_over(&login, &[], &mut move_outcome);
+    let mut warnings = move_outcome.warnings;
+    warnings.extend(moved.err().map(|error| format!("a login for a former address stays for now: {error:#}")));
     if let Some(former) = &former {
         logout::revoke(former, &mut warnings);
     }

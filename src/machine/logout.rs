@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{git, schedule, sync};
+use super::{git, project, schedule, sync};
 use crate::{
     api::Removal,
     api_client::{is_refusal, login::Login},
@@ -36,6 +36,7 @@ pub fn log_out(address: Option<&Address>, uninstall: bool) -> Result<LoggedOut> 
         // A managed marketplace cannot be removed, which must not keep the token here.
         let drivers = Driver::all(address, None, &login.token)?;
         let errors = drivers.iter().filter_map(|driver| driver.remove_everything().err());
+        let errors = errors.chain(project::upkeep::uninstall(address, &drivers).err());
         warnings.extend(errors.map(|error| format!("{error:#}")));
         sync::state::forget(address)?;
     }

@@ -7,6 +7,8 @@ pub mod git;
 pub mod login;
 pub mod logout;
 pub mod managed_settings;
+mod moving;
+pub mod project;
 pub mod schedule;
 pub mod sync;
 pub mod trial;

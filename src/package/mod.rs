@@ -5,6 +5,7 @@
 pub mod archive;
 pub mod checks;
 pub mod digest;
+pub mod folder;
 pub mod inventory;
 pub mod limits;
 pub mod name;

@@ -6,6 +6,7 @@ use regex::Regex;
 
 const MAX_LEN: usize = 200;
 
+#[derive(Clone)]
 pub struct VersionRange(nodejs_semver::Range);
 
 impl VersionRange {

@@ -24,6 +24,7 @@ pub mod secrets;
 pub mod span;
 pub mod storage;
 pub mod telemetry;
+pub mod text_file;
 pub mod words;
 pub mod work;
 

@@ -81,6 +81,7 @@ pub async fn of(snapshots: &Snapshots, caller: &Caller, name: &str, number: &str
                last_at as "last_at!", in_feed as "in_feed!",
                coalesce($1 = any(latest.version_ids), false) as "is_in_latest!",
                coalesce($1 = any(t.on_disk_ids), false) as "is_on_disk!",
+               coalesce($1 = any(own.project_ids), false) as "was_in_project!",
                coalesce($1 = any(confirmed.version_ids), false) as "is_in_confirmed!"
            from (
                select member_id, token_id, min(first_at) first_at, max(last_at) last_at, bool_or(is_feed) in_feed
@@ -100,6 +101,7 @@ pub async fn of(snapshots: &Snapshots, caller: &Caller, name: &str, number: &str
     let recipients = rows.fetch_all(db).await?.into_iter().map(|row| Recipient {
         progress: match (row.in_feed, row.is_in_latest) {
             _ if row.is_on_disk => Progress::OnDisk,
+            (false, _) if row.was_in_project && row.confirmed_at > Some(row.last_at) => Progress::Confirmed,
             (false, _) => Progress::Downloaded,
             (_, true) => Progress::NotFetched,
             // While its feed still had the version, it could be installed after the sync.

@@ -77,6 +77,12 @@ pub struct Inventory {
     pub installed: BTreeSet<LocalCopy>,
     /// No longer installed, but still in a client's cache.
     pub cached: BTreeSet<LocalCopy>,
+    /// Installed for a project, from its lock.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub in_projects: BTreeSet<LocalCopy>,
+    /// Whether the machine has more than it says. Its projects' versions are then added to its last word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_projects: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -182,7 +188,14 @@ pub async fn confirm(db: &PgPool, principal: &Principal, inventory: Inventory) -
     let ids = |copies: &BTreeSet<LocalCopy>| -> BTreeSet<i64> {
         copies.iter().filter_map(|copy| find(principal.snapshot(), copy)).map(|(_, version)| version.id.0).collect()
     };
-    let installed = ids(&inventory.installed);
+    let in_projects = ids(&inventory.in_projects);
+    if !in_projects.is_empty() {
+        add_project_versions(db, principal, &Vec::from_iter(in_projects.iter().copied())).await?;
+    }
+    if inventory.only_projects {
+        return Ok(());
+    }
+    let installed = &ids(&inventory.installed) | &in_projects;
     let cached = ids(&inventory.cached);
     sqlx::query!(
         "update tokens
@@ -192,6 +205,21 @@ pub async fn confirm(db: &PgPool, principal: &Principal, inventory: Inventory) -
         principal.machine_token()?.id.0,
         &Vec::from_iter(installed.iter().copied()),
         &Vec::from_iter(&installed | &cached)
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+async fn add_project_versions(db: &PgPool, principal: &Principal, ids: &[i64]) -> Result<()> {
+    sqlx::query!(
+        "update tokens
+         set project_ids = array(select distinct unnest(project_ids || $2)),
+             installed_ids = array(select distinct unnest(installed_ids || $2)),
+             on_disk_ids = array(select distinct unnest(on_disk_ids || $2))
+         where id = $1 and not coalesce(project_ids @> $2 and installed_ids @> $2, false)",
+        principal.machine_token()?.id.0,
+        ids
     )
     .execute(db)
     .await?;

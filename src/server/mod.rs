@@ -21,7 +21,7 @@ use crate::{
         connect_options::ConnectOptions,
         rates::{RateOptions, Rates},
     },
-    identity::{names::WorkspaceName, workspaces},
+    identity::{addresses, names::WorkspaceName, workspaces},
     package::limits::Limits,
     platform::{
         database::{Database, Purpose},
@@ -48,6 +48,9 @@ pub struct Options {
     /// The address by which clients reach the server [default: the one it listens on]
     #[arg(long, env = "PLUGYARD_PUBLIC_URL", value_name = "URL")]
     public_url: Option<PublicUrl>,
+    /// Public URLs that it had before, with commas between, if it does not remember them by itself
+    #[arg(long, env = "PLUGYARD_FORMER_URLS", value_name = "LIST", value_delimiter = ',')]
+    former_url: Vec<PublicUrl>,
     /// The default workspace, created if need be [default: the same as last time, or team]
     #[arg(long, env = "PLUGYARD_WORKSPACE", value_name = "NAME")]
     workspace: Option<WorkspaceName>,
@@ -133,6 +136,7 @@ impl Options {
             limits: self.limits,
             scratch,
         });
+        let former_urls = addresses::remember(db, &registry.public_url, &self.former_url).await?;
         let feeds = Arc::new(Feeds::new(registry.clone(), self.budget));
         let search = Search::open(registry.clone(), &self.location.private_folder("search")?);
         Ok(App {
@@ -143,6 +147,7 @@ impl Options {
             rates: Arc::new(Rates::new(self.rates.clone())),
             connect_options: Arc::new(self.connect_options.clone()),
             metrics_token: self.metrics_token.as_deref().map(|token| token.trim().into()),
+            former_urls: former_urls.into(),
             default_workspace: workspace.as_str().into(),
         })
     }

@@ -1,6 +1,7 @@
 //! Who gets which version, and who may read what. Pure functions of a snapshot and a time;
 //! feeds, the API and git all take visibility from here.
 
+mod past;
 #[cfg(test)]
 mod tests;
 

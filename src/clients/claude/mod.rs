@@ -3,10 +3,12 @@
 mod companion;
 mod laptop;
 mod marketplace;
+mod moving;
+mod project;
 mod settings;
 mod translation;
 
-use super::{Client, ClientInfo};
+use super::{Client, ClientInfo, moving::Moving, project::Projects};
 
 /// Claude Code refuses to add a marketplace of these names, or reports them as reserved.
 const RESERVED_NAMES: [&str; 17] = [
@@ -32,6 +34,14 @@ const RESERVED_NAMES: [&str; 17] = [
 pub struct Claude;
 
 impl Client for Claude {
+    fn projects(&self) -> Option<&'static dyn Projects> {
+        Some(&Self)
+    }
+
+    fn moving(&self) -> Option<&'static dyn Moving> {
+        Some(&Self)
+    }
+
     fn info(&self) -> &'static ClientInfo {
         &ClientInfo {
             label: "Claude Code",

@@ -11,6 +11,7 @@ use crate::{
     clients::{
         companion::{Companion, McpServer, NAME, ReportedSkill, metrics_url},
         laptop::Driver,
+        project,
     },
     package::source::manifests::Layout,
     platform::environment::write_private,
@@ -65,7 +66,10 @@ impl Companion for Codex {
         // A plugin's name has no underscore, so the first one stands for the colon.
         let (plugin, name) = attributes.get("skill").filter(|_| metric == METRIC)?.split_once('_')?;
         // Codex 0.146 does not say which marketplace it is from.
-        let is_ours = attributes.get("plugin_id").is_none_or(|id| *id == format!("{plugin}_{marketplace}"));
+        let is_ours = attributes.get("plugin_id").is_none_or(|id| {
+            let from = id.strip_prefix(&format!("{plugin}_"));
+            from.is_some_and(|from| from == marketplace || project::workspace_of(from) == Some(marketplace))
+        });
         let has_loaded = attributes.get("status").is_none_or(|status| *status == "ok");
         (is_ours && has_loaded).then(|| ReportedSkill { plugin: plugin.into(), name: name.into(), spell })
     }

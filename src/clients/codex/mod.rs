@@ -3,16 +3,26 @@
 mod companion;
 mod laptop;
 mod marketplace;
+mod moving;
+mod project;
 mod settings;
 mod skill_list;
 mod translation;
 mod trial;
 
-use super::{Client, ClientInfo};
+use super::{Client, ClientInfo, moving::Moving, project::Projects};
 
 pub struct Codex;
 
 impl Client for Codex {
+    fn projects(&self) -> Option<&'static dyn Projects> {
+        Some(&Self)
+    }
+
+    fn moving(&self) -> Option<&'static dyn Moving> {
+        Some(&Self)
+    }
+
     fn info(&self) -> &'static ClientInfo {
         &ClientInfo {
             label: "Codex",

@@ -8,7 +8,7 @@ use crate::{
     clients::address::Address,
     http::problem::Problem,
     identity::workspaces::{WorkspaceView, You},
-    machine::{expiry, git, sync},
+    machine::{expiry, git, moving, sync},
     reports::sync::PlanRequest,
 };
 
@@ -33,7 +33,10 @@ pub(super) fn examine(login: &Login, diagnosis: &mut Diagnosis) -> Option<(ApiCl
                 }
                 Some(problem) if problem.status < 500 => diagnosis.problem("credential", said, "Check PLUGYARD_TOKEN."),
                 None if is_about_certificate(&said) => diagnosis.problem("certificate", said, TRUST_THE_CA),
-                _ => diagnosis.problem("unreachable", said, "Check the address, your network and any VPN or proxy."),
+                _ => {
+                    let fix = format!("Check the address, your network and any VPN or proxy. {}.", moving::IF_MOVED);
+                    diagnosis.problem("unreachable", said, fix)
+                }
             }
             return None;
         }

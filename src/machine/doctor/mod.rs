@@ -2,11 +2,12 @@
 
 mod clients;
 mod connection;
+mod moving;
 mod sharing;
 
 use serde::Serialize;
 
-use super::schedule;
+use super::{project, schedule};
 use crate::{api_client::login::Login, clients::laptop::Driver};
 
 #[derive(Default, Serialize)]
@@ -56,7 +57,15 @@ fn examine(login: &Login, plugin: Option<&str>, diagnosis: &mut Diagnosis) {
         if let Some(plugin) = plugin {
             sharing::examine(&server, &login.address, plugin, diagnosis)?;
         }
-        clients::examine(&server, &Driver::all(&login.address, public.clone(), &login.token)?, plugin, diagnosis);
+        let drivers = Driver::all(&login.address, public.clone(), &login.token)?;
+        if !moving::examine(&server, login, public.as_ref(), &drivers, diagnosis)? {
+            clients::examine(&server, &drivers, plugin, diagnosis);
+        }
+        for (name, gap, fix) in project::upkeep::gaps(&login.address)? {
+            if plugin.is_none_or(|asked| asked == name) {
+                diagnosis.problem("project_incomplete", gap, fix);
+            }
+        }
         Ok(())
     };
     if let Err(error) = examine() {

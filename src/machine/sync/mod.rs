@@ -6,7 +6,7 @@ pub mod outcome;
 pub mod requirement;
 pub mod state;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use reqwest::Method;
 use sha2::{Digest, Sha256};
 
@@ -16,14 +16,18 @@ use self::{
     requirement::Requirement,
     state::{LastRun, SyncState},
 };
-use super::{expiry, schedule};
+use super::{expiry, moving, project, schedule};
 use crate::{
     access::model::Scope,
-    api_client::{ApiClient, ci, login::Login},
+    api_client::{
+        ApiClient, ci,
+        login::{Login, named_address},
+    },
     clients::{
         ClientId,
         laptop::{CachedFolder, Driver, Feed},
     },
+    http::problem::Problem,
     reports::sync::{Inventory, LocalCopy, Plan, PlanRequest},
 };
 
@@ -41,10 +45,18 @@ pub fn run(required: &[Requirement], schedule: Option<u32>) -> Result<Outcome> {
     );
 
     let mut outcome = Outcome::default();
-    for login in &logins {
-        if let Err(error) = sync(login, required, &mut outcome) {
-            outcome.problems.push(format!("{}: {error:#}", login.address));
+    // One login's sync can end another's, which was for the same workspace at a former address.
+    let is_gone = |login: &Login| login.is_saved && !is_saved(login);
+    let mut failures = Vec::new();
+    for login in logins.iter().filter(|login| !is_gone(login)) {
+        match sync(login, required, &mut outcome) {
+            Ok(Synced::Done) => {}
+            Ok(Synced::MovedTo(moved)) => sync_after_move(&moved, required, &mut outcome),
+            Err(error) => failures.push((login, error)),
         }
+    }
+    for (login, error) in failures.iter().filter(|(login, _)| !is_gone(login)) {
+        outcome.problems.push(format!("{}: {error:#}", login.address));
     }
     match schedule.map(schedule::install).transpose() {
         Ok(_) => outcome.scheduled_minutes = schedule,
@@ -61,17 +73,56 @@ pub fn confirm(server: &ApiClient, inventory: &Inventory) -> Result<()> {
     server.call_briefly::<serde_json::Value>(Method::PUT, &["sync", "installed"], inventory).map(drop)
 }
 
-fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Result<()> {
+enum Synced {
+    Done,
+    /// Nothing was synced yet. This is the login for the workspace's new address.
+    MovedTo(Login),
+}
+
+fn sync_after_move(login: &Login, required: &[Requirement], outcome: &mut Outcome) {
+    let address = &login.address;
+    match sync(login, required, outcome) {
+        Ok(Synced::Done) => {}
+        Ok(Synced::MovedTo(other)) => outcome.problems.push(format!(
+            "{address} in turn gives its address as {}. Ask its operator to check --public-url.",
+            other.address
+        )),
+        Err(error) => outcome.problems.push(format!("{address}: {error:#}")),
+    }
+    if named_address().is_ok_and(|named| named.is_some()) {
+        outcome.warnings.push(format!("PLUGYARD_URL names a former address. Set it to {address}."));
+    }
+}
+
+fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Result<Synced> {
     let server = login.client()?;
     let address = &login.address;
     let _turn = state::wait_for_turn(address)?;
     let mut state = SyncState::load(address)?;
     let last_run = state.last_run.take().filter(|_| required.is_empty());
-    let mut plan = ask(&server, last_run.as_ref().map_or(&PlanRequest::default(), |last_run| &last_run.request))?;
+    let plan = ask(&server, last_run.as_ref().map_or(&PlanRequest::default(), |last_run| &last_run.request));
+    let mut plan = plan.map_err(|error| match login.is_saved && !error.is::<Problem>() {
+        true => anyhow!("{error:#}. {}", moving::IF_MOVED),
+        false => error,
+    })?;
+    if let Some(public) = plan.feed_url.parse().ok().filter(|public| public != address)
+        && login.is_saved
+        && plan.ended.is_none()
+    {
+        match moving::log_in_at(login, &public) {
+            Ok(moved) => return Ok(Synced::MovedTo(moved)),
+            Err(error) => outcome.warnings.push(format!("{address} gives its address as {public}, but {error:#}")),
+        }
+    }
     if let Some(end) = plan.expires_soon {
         outcome.warnings.push(format!("{} {}", expiry::warning(login, end), expiry::remedy(login)));
     }
     let drivers = Driver::all(address, plan.feed_url.parse().ok(), &login.token)?;
+    if plan.ended.is_none() {
+        moving::take_over(login, &drivers, outcome)?;
+        state.choices = SyncState::load(address)?.choices;
+    }
+    let in_projects = project::upkeep::run(&server, address, &drivers, outcome)?;
     for driver in drivers.iter().filter(|driver| driver.program.is_some()) {
         if let Err(error) = driver.client.set_up_metrics(driver, plan.reporting_key.as_deref())
             && plan.reporting_key.is_some()
@@ -82,7 +133,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     if let Some(last_run) =
         last_run.filter(|last_run| last_run.plan == plan && last_run.disk == digest_of_disk(&drivers))
     {
-        return confirm(&server, &last_run.inventory);
+        return confirm(&server, &Inventory { in_projects, ..last_run.inventory }).map(|()| Synced::Done);
     }
 
     // A client that is off the PATH may still hold files that have to go.
@@ -110,7 +161,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     let complaints_before = outcome.problems.len() + outcome.warnings.len();
     outcome.problems.extend(plan.ended.iter().map(|reason| format!("{address}: {reason}")));
     outcome.problems.extend(required.iter().filter_map(|required| required.obstacle(&plan, &drivers)));
-    let mut inventory = Inventory::default();
+    let mut inventory = Inventory { in_projects, ..Inventory::default() };
     for client_sync in &mut syncs {
         client_sync.add_to(&mut inventory);
         outcome.problems.append(&mut client_sync.problems);
@@ -127,7 +178,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
         state.last_run = Some(LastRun { disk: digest_of_disk(&drivers), request, plan, inventory });
         state.save(address)?;
     }
-    Ok(())
+    Ok(Synced::Done)
 }
 
 /// It names only plugins of this marketplace.

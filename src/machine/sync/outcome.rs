@@ -37,6 +37,13 @@ pub enum Action {
         version: String,
     },
     Enabled,
+    /// The marketplace, to the server's new address.
+    Moved {
+        from: String,
+        to: String,
+    },
+    /// The project, without which the client does not read its plugins.
+    Trusted,
     Withdrawn {
         version: String,
     },

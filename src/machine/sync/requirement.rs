@@ -40,7 +40,8 @@ impl Requirement {
         if let Some(wanted) = self.version.as_ref().filter(|_| !self.is_met_by(due)) {
             let given = &due.version;
             return Some(format!(
-                "{name} {wanted} is required, but you are given {given}. A maintainer can pin you to it."
+                "{name} {wanted} is required, but you are given {given}. A maintainer can pin you to it. To hold it in \
+                 this repository, run `plugyard project add {name}@{wanted}`, and use `plugyard sync --locked`."
             ));
         }
         let is_loadable = drivers.iter().any(|driver| driver.program.is_some() && due.clients[driver.client]);

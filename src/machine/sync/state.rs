@@ -58,6 +58,16 @@ pub fn forget(address: &Address) -> Result<()> {
     SyncState::default().save(address)
 }
 
+/// Takes the member's choices along to the workspace's new address.
+pub fn carry(former: &Address, address: &Address) -> Result<()> {
+    let mut state = SyncState::load(address)?;
+    for (client, choices) in SyncState::load(former)?.choices {
+        state.choices.entry(client).or_insert(choices);
+    }
+    state.save(address)?;
+    forget(former)
+}
+
 /// One run at a time for a workspace, until the file is dropped.
 pub fn wait_for_turn(address: &Address) -> Result<File> {
     let path = path(address, "lock")?;

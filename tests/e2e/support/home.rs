@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::{Actor, Client, Ran, run};
 
-pub struct Home(Arc<TempDir>);
+pub struct Home(Arc<TempDir>, &'static str);
 
 /// A clone of a feed, which keeps its home from being deleted.
 pub struct Checkout {
@@ -26,7 +26,8 @@ pub struct Checkout {
 impl Home {
     pub fn new() -> Self {
         // Codex behaves differently under /tmp.
-        let home = Self(tempfile::Builder::new().prefix("plugyard home ").tempdir_in("/var/tmp").unwrap().into());
+        let home =
+            Self(tempfile::Builder::new().prefix("plugyard home ").tempdir_in("/var/tmp").unwrap().into(), "project");
         for folder in [".codex", "project"] {
             fs::create_dir(home.path().join(folder)).unwrap();
         }
@@ -51,7 +52,25 @@ impl Home {
 
     /// Where commands run.
     pub fn project(&self) -> PathBuf {
-        self.path().join("project")
+        self.path().join(self.1)
+    }
+
+    /// The same laptop, with commands running in another folder of the home.
+    pub fn in_folder(&self, folder: &'static str) -> Self {
+        fs::create_dir_all(self.path().join(folder)).unwrap();
+        Self(self.0.clone(), folder)
+    }
+
+    /// Of the folder where commands run.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.project().join(path)).unwrap()
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        let path = self.project().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
