@@ -40,6 +40,11 @@ pub trait Projects {
     /// Where it keeps each plugin's data, in a folder `PLUGIN-MARKETPLACE`.
     fn data_folder(&self, driver: &Driver) -> PathBuf;
 
+    /// Fails if the client on the PATH is too old for this.
+    fn check_version(&self, _driver: &Driver) -> Result<()> {
+        Ok(())
+    }
+
     /// What a plugin lacks in a project that it has when installed from the feed, as the end of a sentence.
     fn caveat(&self, _plugin_folder: &Path) -> Option<&'static str> {
         None

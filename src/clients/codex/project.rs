@@ -31,6 +31,15 @@ impl Projects for Codex {
         SETTINGS
     }
 
+    fn check_version(&self, driver: &Driver) -> Result<()> {
+        let version = driver.version()?;
+        ensure!(
+            version >= VersionNumber::parse(OLDEST)?,
+            "{version} does not read a project's plugins. Update it to {OLDEST} or later."
+        );
+        Ok(())
+    }
+
     /// An MCP server's launcher spells out the plugin's folder and its data's.
     fn adapt(&self, plugin_folder: &Path, workspace: &str, marketplace: &str) -> Result<()> {
         let name = plugin_folder.file_name().expect("a plugin's name").display();
@@ -87,11 +96,7 @@ impl Projects for Codex {
         if fault(driver, set)?.is_none() {
             return Ok(false);
         }
-        let version = driver.version()?;
-        ensure!(
-            version >= VersionNumber::parse(OLDEST)?,
-            "{version} does not read a project's plugins. Update it to {OLDEST} or later."
-        );
+
         let has_trusted = trust(driver, set.root, may_trust)?;
         match fault(driver, set)? {
             Some(fault) => bail!(fault),

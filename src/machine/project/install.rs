@@ -146,13 +146,19 @@ impl Installer<'_> {
         let root = done.path.clone();
         let store = Store::named(&self.lock.marketplace(&self.login.address.name))?;
         let targets = self.targets(&root, &store, solution)?;
-        let present = || targets.iter().filter(|target| target.driver.program.is_some());
-        ensure!(present().next().is_some(), ClientId::none_on_path());
+        let mut present: Vec<&Target> = targets.iter().filter(|target| target.driver.program.is_some()).collect();
+        ensure!(!present.is_empty(), ClientId::none_on_path());
+        // One that is too old does not keep the lock from the others.
+        present.retain(|Target { driver, projects, .. }| {
+            let refusal = projects.check_version(driver).err();
+            done.outcome.problems.extend(refusal.iter().map(|error| format!("{}: {error:#}", driver.info.label)));
+            refusal.is_none()
+        });
         self.warn_of_what_cannot_load(solution, &mut done.outcome);
 
         index.restore(&store.name, &self.lock.builds())?;
         let has_downloaded = store.fill(self.login, &self.lock.plugins, solution)?;
-        for Target { driver, projects, set, .. } in present().filter(|target| !target.set.plugins.is_empty()) {
+        for Target { driver, projects, set, .. } in present.iter().filter(|target| !target.set.plugins.is_empty()) {
             projects.install_set(driver, set).context(driver.info.label)?;
         }
         let is_new = self.record(&root, &store, &targets, index)?;
@@ -161,7 +167,7 @@ impl Installer<'_> {
                 done.written.push(target.projects.settings_path());
             }
         }
-        for target in present() {
+        for target in present {
             self.activate(target, is_new || has_downloaded, &mut done.outcome);
         }
         Ok(())
