@@ -116,6 +116,13 @@ fn projects_hold_their_own_versions_and_keep_their_data() {
     for diary in diaries {
         assert_contains(fs::read_to_string(diary).unwrap(), "ran-3.0.0");
     }
+
+    first.git(&["init"]).ok();
+    let inner = first.in_folder("project/inner");
+    for file in ["plugyard.toml", "plugyard.lock"] {
+        inner.write(file, &second.read(file));
+    }
+    assert_contains(inner.plugyard(&LOCKED).failure(), "Codex: notes loads twice");
 }
 
 #[test]

@@ -76,6 +76,16 @@ fn codex_reports_by_its_metrics() {
 }
 
 #[test]
+fn a_locked_plugins_use_is_counted() {
+    let (_server, ada) = counting_server();
+    let home = machine(Client::Codex, &ada);
+    home.plugyard(&["project", "add", "notes"]).ok();
+    home.plugyard(&["sync", "--locked"]).ok();
+    Client::Codex.converse(&home, "$notes:one", Vec::new());
+    assert_eq!(totals(&ada), ["notes:one 1"]);
+}
+
+#[test]
 fn a_use_counts_under_whatever_name_the_client_has_for_it() {
     let (server, ada) = counting_server();
     let command = "---\ndescription: Ships the release to production.\n---\nShip it.";

@@ -65,7 +65,10 @@ impl Projects for Claude {
         let is_enabled = |id: &str| listed.iter().any(|entry| entry["id"] == id && entry["enabled"] == true);
         for id in set.shadowed.iter().map(|name| set.own_id(name)) {
             ensure!(local[ENABLED][&id] != true, "{id} loads here beside the lock. Take it out of {LOCAL_SETTINGS}.");
-            ensure!(!is_enabled(&id), "{id} loads here beside the lock, since managed settings enable it.");
+            ensure!(
+                !is_enabled(&id),
+                "{id} loads here beside the lock, since managed settings enable it. Take it out of those, or of the project."
+            );
         }
         let shared = Value::from(TextFile::read_within(set.root, SETTINGS)?.json()?);
         let is_enabled_here =

@@ -13,7 +13,7 @@ use super::{Codex, moving::user_settings};
 use crate::{
     clients::{
         laptop::Driver,
-        project::{LockedSet, Projects},
+        project::{LockedSet, Projects, is_marketplace_name},
     },
     package::{folder, source::manifests::Layout, version::VersionNumber},
     platform::{process::run, text_file::TextFile},
@@ -93,6 +93,7 @@ impl Projects for Codex {
     }
 
     fn activate(&self, driver: &Driver, set: &LockedSet, may_trust: bool) -> Result<bool> {
+        refuse_outer_lock(set)?;
         if fault(driver, set)?.is_none() {
             return Ok(false);
         }
@@ -127,6 +128,26 @@ fn fault(driver: &Driver, set: &LockedSet) -> Result<Option<String>> {
     let twice = set.shadowed.iter().map(|name| set.own_id(name)).find(is_enabled);
     let fault = missing.map(|id| format!("{id} does not load here")).or(twice.map(|id| format!("{id} loads here too")));
     Ok(fault.map(|fault| format!("{fault}, whatever {SETTINGS} says. See if managed settings overrule that.")))
+}
+
+/// It reads the settings of every folder from the repository's root down, so two locks' copies of a plugin would both load.
+fn refuse_outer_lock(set: &LockedSet) -> Result<()> {
+    let depth = set.root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    for outer in set.root.ancestors().skip(1).take(depth) {
+        let settings = TextFile::read_within(outer, SETTINGS)?.toml()?;
+        let plugins = settings.get("plugins").and_then(Item::as_table_like);
+        for (id, _) in plugins.into_iter().flat_map(TableLike::iter) {
+            let Some((name, from)) = id.split_once('@') else { continue };
+            let is_locked_here = set.plugins.iter().any(|(own, _)| own.as_str() == name);
+            if is_locked_here && is_marketplace_name(from) && from != set.marketplace {
+                bail!(
+                    "{name} loads twice, since {} locks it too. In one of the two, run: plugyard project remove {name}",
+                    outer.display()
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Trust lets the repository's settings run programs, so it is given unasked only where they do nothing of the kind.

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 
 use super::{
@@ -31,6 +31,8 @@ use crate::{
     platform::text_file::TextFile,
     reports::sync::Inventory,
 };
+
+const IF_RESTRICTED: &str = "If managed settings allow only certain marketplaces, they forbid a lock's too.";
 
 #[derive(Default, Serialize)]
 pub struct Installation {
@@ -159,7 +161,8 @@ impl Installer<'_> {
         index.restore(&store.name, &self.lock.builds())?;
         let has_downloaded = store.fill(self.login, &self.lock.plugins, solution)?;
         for Target { driver, projects, set, .. } in present.iter().filter(|target| !target.set.plugins.is_empty()) {
-            projects.install_set(driver, set).context(driver.info.label)?;
+            let installed = projects.install_set(driver, set);
+            installed.map_err(|error| anyhow!("{}: {error:#}. {IF_RESTRICTED}", driver.info.label))?;
         }
         let is_new = self.record(&root, &store, &targets, index)?;
         for target in &targets {
