@@ -10,6 +10,7 @@ use crate::{
     access::Caller,
     http::App,
     identity::addresses::{self, CurrentAddress, FormerAddresses},
+    platform::error::Result,
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -26,6 +27,6 @@ async fn current_address(State(app): State<App>, Path(ws): Path<String>) -> Json
 
 /// The addresses that the workspace had before
 #[utoipa::path(get, path = "/address/former", tag = "machines", responses((status = OK, body = FormerAddresses)))]
-async fn former_addresses(State(app): State<App>, caller: Caller) -> Json<FormerAddresses> {
-    Json(addresses::former(&app.registry.public_url, &app.former_urls, &caller))
+async fn former_addresses(State(app): State<App>, caller: Caller) -> Result<Json<FormerAddresses>> {
+    addresses::former(&app.registry.public_url, &app.former_urls, &caller).map(Json)
 }

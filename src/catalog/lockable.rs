@@ -78,6 +78,9 @@ pub async fn of_plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<Vec<L
 
 /// Whether the caller may still have each.
 pub async fn check(db: &PgPool, principal: &Principal, request: LockCheck) -> Result<Vec<LockStatus>> {
+    if let Principal::Active(caller) = principal {
+        caller.needs_no_limit()?;
+    }
     let judge = |locked: &LockedBuild| match principal {
         Principal::Active(caller) => find(caller, locked),
         Principal::Revoked(_) => Err(REVOKED.to_owned()),

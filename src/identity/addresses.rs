@@ -46,14 +46,15 @@ pub async fn remember(db: &PgPool, present: &PublicUrl, declared: &[PublicUrl]) 
     Ok(former.iter().filter_map(|url| url.parse().ok()).collect())
 }
 
-pub fn former(present: &PublicUrl, former: &[PublicUrl], caller: &Caller) -> FormerAddresses {
+pub fn former(present: &PublicUrl, former: &[PublicUrl], caller: &Caller) -> Result<FormerAddresses> {
+    caller.needs_no_limit()?;
     let workspace = &caller.snapshot.workspace.name;
     let address = present.workspace(workspace);
-    let member = caller.member().map(|member| member.id).filter(|_| caller.limited_token().is_none());
+    let member = caller.member().map(|member| member.id);
     let own = caller.snapshot.tokens.values().filter(|token| Some(token.member) == member && !token.is_exchanged);
     let mut token_proofs: Vec<String> = own.map(|token| token_proof(&address, &token.hash)).collect();
     token_proofs.sort();
-    FormerAddresses { urls: former.iter().map(|url| url.workspace(workspace)).collect(), token_proofs }
+    Ok(FormerAddresses { urls: former.iter().map(|url| url.workspace(workspace)).collect(), token_proofs })
 }
 
 /// It holds for one address, so a server elsewhere cannot pass it on as its own.
