@@ -16,7 +16,7 @@ use crate::{
         attestation::{PREDICATE_TYPE, Predicate, Statement},
         envelope::{Envelope, PublicKey},
     },
-    package::{digest, name::PluginName},
+    package::{digest, folder::digest_of, name::PluginName},
 };
 
 /// In an export, with a file for each plugin.
@@ -63,7 +63,7 @@ fn one(path: &Path, attestation: &Path, keys: &[PublicKey]) -> Result<Predicate>
         serde_json::from_slice(&envelope.open(keys)?).context("its statement is not Plugyard's")?;
     ensure!(statement.predicate_type == PREDICATE_TYPE, "its statement is not about a build");
     let is_signed = match path.is_dir() {
-        true => statement.has_digest("dirHash", &digest::of_directory(&file_digests(path)?)),
+        true => statement.has_digest("dirHash", &digest_of(path)?),
         false => {
             let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
             statement.has_digest("sha256", &digest::sha256(file)?)
@@ -107,21 +107,6 @@ fn check_keys(object: &Value, known: &[&str], file: &str) -> Result<()> {
         Some((key, _)) => bail!("{file} has {key:?}, which no export writes"),
         None => Ok(()),
     }
-}
-
-/// By path. A served tree has no links.
-fn file_digests(root: &Path) -> Result<BTreeMap<String, String>> {
-    let mut digests = BTreeMap::new();
-    for entry in ignore::WalkBuilder::new(root).standard_filters(false).build() {
-        let entry = entry?;
-        let name = entry.path().strip_prefix(root)?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-        match entry.file_type() {
-            Some(kind) if kind.is_dir() => {}
-            Some(kind) if kind.is_file() => drop(digests.insert(name, digest::sha256(File::open(entry.path())?)?)),
-            _ => bail!("{name} is no plain file"),
-        }
-    }
-    Ok(digests)
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

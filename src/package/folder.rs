@@ -9,18 +9,23 @@ use std::{
 
 use super::digest;
 
-/// As [`digest::of_directory`].
+/// As [`digest::of_directory`]. A served tree has no links, so one is an error.
 pub fn digest_of(folder: &Path) -> io::Result<String> {
     let mut digests = BTreeMap::new();
     for file in files_in(folder)? {
         let parts: Vec<_> = file.iter().map(|part| part.to_string_lossy()).collect();
-        digests.insert(parts.join("/"), digest::sha256(File::open(folder.join(&file))?)?);
+        let name = parts.join("/");
+        let path = folder.join(&file);
+        if !path.symlink_metadata()?.is_file() {
+            return Err(io::Error::other(format!("{name} is no plain file")));
+        }
+        digests.insert(name, digest::sha256(File::open(path)?)?);
     }
     Ok(digest::of_directory(&digests))
 }
 
 /// Relative to the folder. A link counts as a file, and is not followed.
-pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let mut unread = vec![PathBuf::new()];
     while let Some(below) = unread.pop() {

@@ -161,6 +161,23 @@ fn a_sync_takes_a_recalled_version_out_of_every_project_and_the_reports_follow()
 }
 
 #[test]
+fn a_blocked_version_leaves_a_project_until_the_rule_is_lifted() {
+    let server = Server::start();
+    let plugin = Plugin::new("notes", "1.0.0").skill_about("fetch", "Use to fetch.", "Read https://bad.example/list.");
+    server.admin.publish_for("everyone", &plugin);
+    let home = Home::new().has_clients(&[Client::Claude]).logged_in(&server.member("ada", &[]));
+    home.plugyard(&["project", "add", "notes"]).ok();
+    home.plugyard(&LOCKED).ok();
+
+    server.admin.put("/rules/no-bad", json!({ "action": "block", "host": "bad.example", "reason": "Malware" })).ok();
+    assert_contains(home.plugyard(&LOCKED).failure(), "notes 1.0.0 is blocked by a rule");
+    assert_eq!(Client::Claude.loaded_skills(&home), NOTHING);
+    server.admin.delete("/rules/no-bad").ok();
+    home.plugyard(&LOCKED).ok();
+    assert_eq!(Client::Claude.loaded_skills(&home), ["notes:fetch", "notes:v1-0-0"]);
+}
+
+#[test]
 fn a_lock_that_cannot_be_had_fails_with_its_cause_and_the_mend() {
     let server = Server::start();
     let ada = server.member("ada", &["lab"]);
