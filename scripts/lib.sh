@@ -67,6 +67,16 @@ need_conda_program() {
   micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$2" >&2
 }
 
+# The skills CLI needs 22.20. Only its test uses this copy, so it stays off the PATH.
+need_recent_node() {
+  local prefix="$PWD/target/peers/node"
+  [ -x "$prefix/bin/node" ] && return
+  node -e 'const [major, minor] = process.versions.node.split(".").map(Number); process.exit(+(major * 100 + minor < 2220))' && return
+  has micromamba || fail "install Node.js 22.20 or later, or micromamba so that this can fetch it, then run this again"
+  say "Installing Node.js 22"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'nodejs>=22.20,<23' >&2
+}
+
 # Those of tests/python/requirements.txt, in an environment inside the checkout.
 need_python_programs() {
   local environment="$PWD/target/peers/python"

@@ -25,7 +25,8 @@ use crate::{
 pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Workspace>> {
     let row = sqlx::query!(
         r#"select id, name, display_name, public_sharing, force_remove, review as "review: ReviewPolicy",
-               skill_budget_basis as "basis: BudgetBasis", skill_budget_size, counting_since, member_publishing, revision
+               skill_budget_basis as "basis: BudgetBasis", skill_budget_size, counting_since, member_publishing,
+               revision, clients
            from workspaces
            where name = $1"#,
         name
@@ -39,6 +40,7 @@ pub async fn workspace(db: &mut PgConnection, name: &str) -> Result<Option<Works
         public_sharing: row.public_sharing,
         force_remove: row.force_remove,
         member_publishing: row.member_publishing,
+        clients: PerClient::from_programs(&row.clients),
         review: row.review,
         skill_budget: SkillBudget { basis: row.basis, size: row.skill_budget_size as u32 },
         counting_since: row.counting_since,
@@ -339,7 +341,7 @@ async fn builds(db: &mut PgConnection, plugins: &[i64]) -> Result<HashMap<i64, V
             files: row.served_files as u64,
             bytes: row.served_bytes as u64,
             can_inline: row.can_inline,
-            offered_to: PerClient::from_fn(|client| row.offered_to.iter().any(|name| name == client.info().program)),
+            offered_to: PerClient::from_programs(&row.offered_to),
         }));
     }
     Ok(builds)

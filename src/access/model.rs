@@ -61,6 +61,8 @@ pub struct Workspace {
     pub force_remove: bool,
     /// Whether a plain member may create plugins.
     pub member_publishing: bool,
+    /// Those whose marketplace files its feeds hold.
+    pub clients: PerClient<bool>,
     pub review: ReviewPolicy,
     pub skill_budget: SkillBudget,
     /// Since when the use of skills is counted, if it is.

@@ -53,6 +53,9 @@ macro_rules! repositories {
 repositories! {
     default_refs "/info/refs" default_pack "/git-upload-pack" "The caller's feed in the default workspace",
     feed_refs "/{ws}/info/refs" feed_pack "/{ws}/git-upload-pack" "The caller's feed",
+    nested_refs "/{ws}/feed.git/info/refs" nested_pack "/{ws}/feed.git/git-upload-pack"
+        "The caller's feed, for clients that need two segments",
+    bare_refs "/{ws}/feed/info/refs" bare_pack "/{ws}/feed/git-upload-pack" "The same, as APM records its URL",
     public_refs "/{ws}/public.git/info/refs" public_pack "/{ws}/public.git/git-upload-pack" "The public feed",
     version_refs "/{ws}/plugins/{name}/{repository}/info/refs"
         version_pack "/{ws}/plugins/{name}/{repository}/git-upload-pack" "One version",

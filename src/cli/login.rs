@@ -45,7 +45,7 @@ pub struct Logout {
     /// The workspace's address, if you are logged in to several
     #[arg(env = "PLUGYARD_URL", hide_env_values = true)]
     url: Option<Address>,
-    /// Also remove its marketplace and plugins from both clients and from projects. Claude Code deletes the plugins' data
+    /// Also remove its marketplace and plugins from every client and from projects. Claude Code deletes the plugins' data
     #[arg(long)]
     uninstall: bool,
 }
@@ -53,7 +53,7 @@ pub struct Logout {
 impl Login {
     pub fn run(self, output: Output) -> Result<()> {
         let address = &self.url;
-        which::which("git").ok().context("git is not on the PATH, and both clients need it; install it")?;
+        which::which("git").ok().context("git is not on the PATH, and every client needs it; install it")?;
         let piped = if self.browser || stdin().is_terminal() { None } else { piped_token()? };
         let LoggedIn { you, is_beside_another, warnings } = match piped {
             Some(token) => login::log_in(address, token, None)?,

@@ -13,13 +13,14 @@ use super::{
     output::{Output, Text, to_stderr, warn},
 };
 use crate::{
-    api_client::login,
+    access::model::Scope,
+    api_client::{ci, login},
     clients::address::Address,
     machine::{
         doctor::{self, Diagnosis},
-        export, schedule,
+        export, schedule, selection,
         sync::{
-            self,
+            self, SkillsDir,
             outcome::{Action, Change, Outcome},
             requirement::Requirement,
         },
@@ -34,8 +35,14 @@ pub enum Command {
     Login(Login),
     /// Undo a login
     Logout(Logout),
-    /// Bring Codex and Claude Code in step with what you are given
+    /// Bring every client in step with what you are given
     Sync(Sync),
+    /// Install plugins in every client, and keep them there
+    Install(Plugins),
+    /// Remove plugins from every client, even defaults
+    Uninstall(Plugins),
+    /// Show who you are, what is installed, and what is stale
+    Status,
     /// Explain why a plugin is not showing up
     Doctor(Doctor),
     /// What git runs to get the token
@@ -52,6 +59,12 @@ pub struct Sync {
     #[arg(long, value_name = "MINUTES", num_args = 0..=1, default_missing_value = "15",
         value_parser = clap::value_parser!(u32).range(1..=1440))]
     schedule: Option<u32>,
+    /// Also keep your plugins' skills in this folder from now on, such as ~/.agents/skills for Gemini CLI and OpenCode
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["unschedule", "locked"])]
+    skills_dir: Option<PathBuf>,
+    /// Only remove them from that folder, and forget it
+    #[arg(long, conflicts_with_all = ["skills_dir", "require", "schedule", "unschedule", "locked"])]
+    no_skills_dir: bool,
     /// Only remove that schedule
     #[arg(long, conflicts_with_all = ["schedule", "require"])]
     unschedule: bool,
@@ -64,6 +77,13 @@ pub struct Sync {
     /// What the schedule runs
     #[arg(long, hide = true, exclusive = true)]
     scheduled: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Plugins {
+    /// Without the marketplace's name
+    #[arg(required = true, value_name = "NAME", value_parser = PluginName::lenient)]
+    names: Vec<PluginName>,
 }
 
 #[derive(clap::Args)]
@@ -85,6 +105,15 @@ impl Command {
             Self::Login(login) => login.run(output).map(|()| true)?,
             Self::Logout(logout) => logout.run(output).map(|()| true)?,
             Self::Sync(sync) => sync.run(output)?,
+            Self::Install(Plugins { names }) => {
+                let outcome = selection::install(only_login()?, &names)?;
+                if outcome.changes.is_empty() && outcome.problems.is_empty() {
+                    to_stderr("It is installed already, so nothing changed.");
+                }
+                report(&outcome, output)
+            }
+            Self::Uninstall(Plugins { names }) => report(&selection::uninstall(only_login()?, &names)?, output),
+            Self::Status => super::status::run(output)?,
             Self::Doctor(Doctor { plugin }) => {
                 let diagnosis = doctor::run(plugin.as_ref().map(PluginName::as_str));
                 output.show(&diagnosis, describe_diagnosis);
@@ -118,11 +147,12 @@ impl Sync {
             });
             return Ok(true);
         }
-        let outcome = sync::run(&self.require, self.schedule)?;
-        output.show(&outcome, describe_sync);
-        warn(&outcome.warnings);
-        outcome.problems.iter().for_each(|problem| to_stderr(format!("error: {problem}")));
-        Ok(outcome.problems.is_empty())
+        let skills = match &self.skills_dir {
+            Some(folder) => SkillsDir::At(folder),
+            None if self.no_skills_dir => SkillsDir::Off,
+            None => SkillsDir::AsRemembered,
+        };
+        Ok(report(&sync::run(&self.require, skills, self.schedule)?, output))
     }
 }
 
@@ -130,10 +160,22 @@ impl Export {
     pub fn run(self, login: &login::Login, output: Output) -> Result<()> {
         output.show(&export::to_folder(login, &self.dir)?, |text, exported| {
             text.line(format!("Wrote {} to {}.", count(exported.items.len(), "plugin"), exported.path.display()));
-            text.line("Either client can add it with `plugin marketplace add`, and `plugyard import` reads it.");
+            text.line("Any client can add it with `plugin marketplace add`, and `plugyard import` reads it.");
         });
         Ok(())
     }
+}
+
+fn only_login() -> Result<login::Login> {
+    login::Login::only(ci::logins(Scope::Install)?)
+}
+
+/// Returns whether all is in step.
+fn report(outcome: &Outcome, output: Output) -> bool {
+    output.show(outcome, describe_sync);
+    warn(&outcome.warnings);
+    outcome.problems.iter().for_each(|problem| to_stderr(format!("error: {problem}")));
+    outcome.problems.is_empty()
 }
 
 pub(super) fn describe_sync(text: &mut Text, outcome: &Outcome) {
@@ -145,6 +187,7 @@ pub(super) fn describe_sync(text: &mut Text, outcome: &Outcome) {
             Action::Enabled => format!("{label}: enabled {subject}"),
             Action::Moved { from, to } => format!("{label}: moved the marketplace {subject} from {from} to {to}"),
             Action::Trusted => format!("{label}: now trusts {subject}, as it must to read a project's plugins"),
+            Action::Uninstalled { version } => format!("{label}: uninstalled {subject} {version}"),
             Action::Withdrawn { version } => {
                 format!("{label}: removed {subject} {version}, which you are no longer given")
             }

@@ -31,6 +31,7 @@ mod serve;
 mod sharing;
 mod sign_on;
 mod skills;
+mod status;
 mod time;
 mod tokens;
 mod trial;
@@ -134,7 +135,7 @@ enum Command {
     Review(review::Command),
     #[command(flatten)]
     Usage(usage::Command),
-    /// Export the settings that connect both clients, for device management or a repository
+    /// Export the settings that connect Codex and Claude Code, for device management or a repository
     ManagedSettings(managed_settings::Export),
     /// People and service accounts
     #[command(subcommand)]

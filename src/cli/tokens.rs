@@ -44,7 +44,7 @@ pub enum Command {
         /// As 30d, 12h or 2030-01-31 [default: never for install, else 90d; never later than your own token]
         #[arg(long, value_name = "WHEN", value_parser = time::parse)]
         expires: Option<DateTime<Utc>>,
-        /// Print a shell script that gives the token to git, through which both clients sign in
+        /// Print a shell script that gives the token to git, through which every client signs in
         #[arg(long)]
         git_setup: bool,
     },

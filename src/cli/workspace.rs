@@ -78,6 +78,7 @@ fn settings(text: &mut Text, workspace: &WorkspaceView) {
     text.line(format!("Skill budget:    {}", workspace.skill_budget.in_words()));
     text.line(format!("Count uses:      {}", workspace.count_uses));
     text.line(format!("Members publish: {}", workspace.member_publishing));
+    text.line(format!("Clients:         {}", workspace.clients.programs().join(", ")));
     if let Some(you) = &workspace.you {
         text.line(format!(
             "You:             {}, {}, with scope {}",

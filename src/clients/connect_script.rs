@@ -1,9 +1,12 @@
-//! Scripts that give a token to the user's git, through which both clients sign in.
+//! Scripts that give a token to the user's git, through which every client signs in.
 //!
 //! Git's `store` helper keys by host, so a second workspace would overwrite the first. These set up a
 //! read-only helper for one workspace's URLs instead, and leave every other helper as it is.
 
-use super::{ClientId, ClientInfo, PerClient};
+use super::{
+    ClientId, ClientInfo, PerClient,
+    connect_updates::{self, ProgramOffer},
+};
 
 /// `workspace_url` is `https://host/WORKSPACE`.
 pub fn with_token(workspace_url: &str, token: &str) -> String {
@@ -20,54 +23,106 @@ pub struct Paste<'a> {
     /// The certificates of a private CA.
     pub authority: Option<&'a str>,
     pub marketplace: &'a str,
+    /// Those that the workspace serves.
+    pub clients: PerClient<bool>,
     /// What to install.
     pub plugins: PerClient<Vec<String>>,
+    pub program: ProgramOffer<'a>,
 }
 
 const NO_TOKEN: &str = "No token was made. If the code is used or has expired, get a new one on the Connect page.";
 const NO_HANDOVER: &str = "The former token of this machine may still work. Revoke it on the Connect page.";
 
 impl Paste<'_> {
-    /// Each client's program, with its commands. The refresh is for a machine that is connected already.
-    fn clients(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+    /// What follows the adding of the marketplace. The refresh is for a machine that is connected already.
+    fn commands(&self, client: ClientId) -> Vec<String> {
         let marketplace = self.marketplace;
-        self.plugins.iter().map(move |(client, plugins)| {
-            let ClientInfo { program, install, refresh, .. } = client.info();
-            let mut commands = vec![
-                format!("{program} plugin marketplace add \"$url.git\""),
-                format!("{program} plugin marketplace {refresh} {marketplace}"),
-            ];
-            commands
-                .extend(plugins.iter().map(|plugin| format!("{program} plugin {install} '{plugin}@{marketplace}'")));
-            (*program, commands)
-        })
+        let ClientInfo { program, install, refresh, .. } = client.info();
+        let installs =
+            self.plugins[client].iter().map(|plugin| format!("{program} plugin {install} '{plugin}@{marketplace}'"));
+        [format!("{program} plugin marketplace {refresh} {marketplace}")].into_iter().chain(installs).collect()
     }
 
-    /// The public feed has the marketplace's name too, so it makes way. One client's failure does not stop the other.
-    pub fn posix(&self) -> String {
-        let code = posix(self.code);
-        let redeem = posix(self.redeem_url);
+    fn needs_auto_update(&self, client: ClientId) -> bool {
+        client.update_settings(self.marketplace, self.workspace_url).is_some()
+    }
+
+    fn posix_client(&self, client: ClientId) -> String {
         let marketplace = self.marketplace;
-        let (trust, curl_flags) = self.posix_trust().unwrap_or_default();
-        let mut script = format!(
-            "( set -e\n{trust}token=$(curl -fsS{curl_flags} --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
-            posix_helper(self.workspace_url, curl_flags)
-        );
-        for (client, commands) in self.clients() {
-            script += &format!(
-                r#"if command -v {client} > /dev/null; then
-  if {client} plugin marketplace list --json | grep -qF "$url/public.git"; then
-    {client} plugin marketplace remove {marketplace}
+        let info @ ClientInfo { program, remove_marketplace, .. } = client.info();
+        let is_present = match info.version_mark {
+            Some(mark) => format!("{program} --version < /dev/null 2> /dev/null | grep -qF '{mark}'"),
+            None => format!("command -v {program} > /dev/null"),
+        };
+        let has = |feed: &str| format!(r#"{program} plugin marketplace list --json | grep -qF "{feed}""#);
+        let mut add = format!(r#"{program} plugin marketplace add "$url.git""#);
+        if info.refuses_second_add {
+            add = format!("{{ {} || {add}; }}", has("$url.git"));
+        }
+        let mut commands = vec![add];
+        commands.extend(self.needs_auto_update(client).then(|| connect_updates::posix_call(info)));
+        commands.extend(self.commands(client));
+        format!(
+            r#"if {is_present}; then
+  if {}; then
+    {program} plugin marketplace {remove_marketplace} {marketplace}
   fi
   {} &&
   outcome=${{outcome#none}} || outcome=failed
 fi
 "#,
-                commands.join(" &&\n  ")
-            );
+            has("$url/public.git"),
+            commands.join(" &&\n  ")
+        )
+    }
+
+    fn powershell_client(&self, client: ClientId) -> String {
+        let marketplace = self.marketplace;
+        let info @ ClientInfo { program, remove_marketplace, .. } = client.info();
+        let mut is_present = format!("Get-Command {program} -ErrorAction Ignore");
+        if let Some(mark) = info.version_mark {
+            is_present = format!(r#"({is_present}) -and "$({program} --version)".Contains('{mark}')"#);
         }
+        let has = |feed: &str| format!(r#""$({program} plugin marketplace list --json)".Contains("{feed}")"#);
+        let mut add = format!(r#"Run {program} plugin marketplace add "$url.git""#);
+        if info.refuses_second_add {
+            add = format!("if (-not {}) {{ {add} }}", has("$url.git"));
+        }
+        let mut commands = vec![add];
+        commands.extend(self.commands(client).iter().map(|command| format!("Run {command}")));
+        commands.extend(self.needs_auto_update(client).then(|| connect_updates::powershell_call(info)));
+        format!(
+            r#"if ({is_present}) {{
+  try {{
+    if ({}) {{
+      Run {program} plugin marketplace {remove_marketplace} {marketplace}
+    }}
+    {}
+  }} catch {{ Write-Warning $_ }}
+}}
+"#,
+            has("$url/public.git"),
+            commands.join("\n    ")
+        )
+    }
+
+    /// The public feed has the marketplace's name too, so it makes way. One client's failure does not stop the others.
+    pub fn posix(&self) -> String {
+        let code = posix(self.code);
+        let redeem = posix(self.redeem_url);
+        let (trust, curl_flags) = self.posix_trust().unwrap_or_default();
+        let mut script = format!(
+            "( set -e\n{trust}token=$(curl -fsS{curl_flags} --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
+            posix_helper(self.workspace_url, curl_flags)
+        );
+        script += &connect_updates::posix_function(self.marketplace);
+        script.extend(self.clients.clients().map(|client| self.posix_client(client)));
         let none = ClientId::none_on_path();
-        script + &format!("[ \"$outcome\" != none ] || echo 'Git is set up, but {none}.'\n[ \"$outcome\" != failed ] )")
+        let offer = self.program.posix(curl_flags);
+        script
+            + &format!(
+                "[ \"$outcome\" != none ] || echo 'Git is set up, but {none}.'\n{offer}[ \"$outcome\" != failed ] )"
+            )
     }
 
     /// The commands that have git trust the CA, and the flags that have curl do so.
@@ -150,25 +205,15 @@ if ($former) {{
 }}
 "#
         );
-        for (client, commands) in self.clients() {
-            script += &format!(
-                r#"if (Get-Command {client} -ErrorAction Ignore) {{
-  try {{
-    if ("$({client} plugin marketplace list --json)".Contains("$url/public.git")) {{
-      Run {client} plugin marketplace remove {}
-    }}
-    Run {}
-  }} catch {{ Write-Warning $_ }}
-}}
-"#,
-                self.marketplace,
-                commands.join("\n    Run ")
-            );
-        }
-        let programs = ClientId::ALL.map(|client| client.info().program).join(", ");
+        script += &connect_updates::powershell_function(self.marketplace);
+        script.extend(self.clients.clients().map(|client| self.powershell_client(client)));
+        let programs = self.clients.programs().join(", ");
+        let offer = self.program.powershell();
         let none = ClientId::none_on_path();
         script
-            + &format!("if (-not (Get-Command {programs} -ErrorAction Ignore)) {{ 'Git is set up, but {none}.' }}\n}}")
+            + &format!(
+                "if (-not (Get-Command {programs} -ErrorAction Ignore)) {{ 'Git is set up, but {none}.' }}\n{offer}}}"
+            )
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 
-use super::{ClientId, ClientInfo, address::Address, git_auth};
+use super::{ClientId, ClientInfo, PerClient, address::Address, git_auth};
 use crate::{
     package::version::VersionNumber,
     platform::{environment, process::run},
@@ -25,6 +25,17 @@ pub trait Laptop {
     fn add_marketplace(&self, driver: &Driver) -> Result<()>;
     fn refresh(&self, driver: &Driver) -> Result<()>;
     fn list(&self, driver: &Driver) -> Result<Vec<Installed>>;
+    /// Every folder that holds a version's files.
+    fn cached(&self, driver: &Driver) -> Vec<CachedFolder> {
+        let mut cached = Vec::new();
+        for (name, plugin) in folders_in(&driver.cache) {
+            for (version, path) in folders_in(&plugin) {
+                cached.push(CachedFolder { name: name.clone(), version, path });
+            }
+        }
+        cached
+    }
+
     /// For the user, and enabled.
     fn install(&self, driver: &Driver, plugin: &str) -> Result<()>;
     /// Whether it can be updated without being enabled.
@@ -48,6 +59,16 @@ pub trait Laptop {
 
     /// Whether a folder of its cache is what a tombstone left.
     fn is_tombstone_folder(&self, _folder: &Path) -> bool {
+        false
+    }
+
+    /// A file, with its path in a skill's folder, that makes the client pass over that copy of a plugin's skill.
+    fn skill_veto(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    /// Whether it would load a plugin's skill a second time from this folder, whatever is written there.
+    fn doubles_skills_in(&self, _driver: &Driver, _folder: &Path) -> bool {
         false
     }
 
@@ -127,7 +148,7 @@ pub struct Driver<'a> {
     /// The login's address, and the server's own if that differs, as on a build network.
     addresses: Vec<Address>,
     pub(super) home: PathBuf,
-    checkout: PathBuf,
+
     pub(super) cache: PathBuf,
 }
 
@@ -137,9 +158,10 @@ impl<'a> Driver<'a> {
         let driver = |client: ClientId| {
             let info = client.info();
             let home = home_of(client)?;
-            let [checkout, cache] = client.places(&home, &address.name);
+            let [_, cache] = client.places(&home, &address.name);
             let program = which::which(info.program).ok().map(path::absolute).transpose()?;
-            Ok(Self { client, info, program, token, addresses: addresses.clone(), home, checkout, cache })
+            let program = program.filter(|program| home.exists() || is_the_client(program, info));
+            Ok(Self { client, info, program, token, addresses: addresses.clone(), home, cache })
         };
         ClientId::ALL.into_iter().map(driver).collect()
     }
@@ -159,7 +181,8 @@ impl<'a> Driver<'a> {
 
     /// Read from its clone, since a client takes a second to start.
     pub fn feed(&self) -> Feed {
-        let git_folder = self.checkout.join(".git");
+        let [checkout, _] = self.client.places(&self.home, self.marketplace());
+        let git_folder = checkout.join(".git");
         let ask = |arguments: [&str; 2]| run(Command::new("git").arg("--git-dir").arg(&git_folder).args(arguments));
         let Ok(origin) = ask(["config", "remote.origin.url"]).and_then(|url| Ok(git_folder.metadata().map(|_| url)?))
         else {
@@ -174,10 +197,15 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// A client that the workspace does not serve is left alone, unless its user has added the feed by hand.
+    pub fn is_served_by(&self, clients: PerClient<bool>) -> bool {
+        clients[self.client] || matches!(self.feed(), Feed::Ours { .. })
+    }
+
     /// Why nothing is done for a feed that is not ours, and what to do.
     pub fn conflict(&self, feed: &Feed) -> String {
         let name = self.marketplace();
-        let program = self.info.program;
+        let ClientInfo { program, remove_marketplace, .. } = self.info;
         let what = if *feed == Feed::Public { "the public feed, which is also" } else { "another marketplace" };
         let if_moved = match feed {
             Feed::Public => "",
@@ -186,7 +214,7 @@ impl<'a> Driver<'a> {
             }
         };
         format!(
-            "It has {what} named {name}.{if_moved} To replace that, run `{program} plugin marketplace remove {name}`, \
+            "It has {what} named {name}.{if_moved} To replace that, run `{program} plugin marketplace {remove_marketplace} {name}`, \
              and sync again. Removing it can delete the saved data of its plugins, so back up {} first.",
             self.home.display()
         )
@@ -194,20 +222,24 @@ impl<'a> Driver<'a> {
 
     /// Every version's folder, but for tombstones.
     pub fn cached(&self) -> Vec<CachedFolder> {
-        let versions = folders_in(&self.cache).into_iter().flat_map(|(name, plugin)| {
-            folders_in(&plugin).into_iter().map(move |(version, path)| CachedFolder {
-                name: name.clone(),
-                version,
+        let mut cached = self.client.cached(self);
+        cached.retain(|folder| !self.client.is_tombstone_folder(&folder.path));
+        cached
+    }
 
-                path,
-            })
-        });
-        versions.filter(|folder| !self.client.is_tombstone_folder(&folder.path)).collect()
+    /// A tombstone's do not count.
+    pub fn has_files(&self, installed: &Installed) -> bool {
+        installed.folder.exists() && !self.client.is_tombstone_folder(&installed.folder)
+    }
+
+    /// What the user has installed for all projects.
+    pub fn uninstall(&self, plugin: &str) -> Result<()> {
+        self.run(&["plugin", self.info.uninstall, &self.id(plugin)]).map(drop)
     }
 
     pub fn version(&self) -> Result<VersionNumber> {
         let said = self.run(&["--version"])?;
-        let version = said.split_whitespace().find_map(|word| VersionNumber::parse(word).ok());
+        let version = said.split_whitespace().find_map(|word| VersionNumber::parse(word.trim_end_matches('.')).ok());
         version.with_context(|| format!("{} does not say its version", self.info.program))
     }
 
@@ -221,7 +253,7 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn is_ours(&self, url: &str) -> bool {
+    pub(super) fn is_ours(&self, url: &str) -> bool {
         let Ok(mut url) = url::Url::parse(url.trim()) else { return false };
         let _ = (url.set_username(""), url.set_password(None));
         url.as_str().parse().is_ok_and(|address| self.addresses.contains(&address))
@@ -255,6 +287,12 @@ impl<'a> Driver<'a> {
         ensure!(!is_foreign, self.conflict(&Feed::Foreign));
         Ok(())
     }
+}
+
+/// For one that has never run here. Its name on the PATH may be another program's.
+fn is_the_client(program: &Path, info: &ClientInfo) -> bool {
+    info.version_mark
+        .is_none_or(|mark| run(Command::new(program).arg("--version")).is_ok_and(|said| said.contains(mark)))
 }
 
 /// By name. Links are not followed, so that nothing outside the cache is ever deleted.

@@ -6,6 +6,8 @@ mod claude;
 mod codex;
 pub mod companion;
 pub mod connect_script;
+pub mod connect_updates;
+mod copilot;
 pub mod git_auth;
 pub mod laptop;
 mod list;
@@ -26,6 +28,7 @@ use self::{
 use crate::package::{
     served::Writer,
     source::{Source, skills::Skill},
+    tree::FileTree,
 };
 
 /// A program that installs plugins from a feed.
@@ -53,6 +56,8 @@ pub struct ClientInfo {
     pub label: &'static str,
     /// Its command, which also stands for it in the API and the database.
     pub program: &'static str,
+    /// What its `--version` says, if another program has the same name.
+    pub version_mark: Option<&'static str>,
     pub oldest_tested: &'static str,
     /// Its folder in the user's home.
     pub home_folder: &'static str,
@@ -60,12 +65,20 @@ pub struct ClientInfo {
     pub variables: &'static [&'static str],
     /// The word after `plugin` that installs.
     pub install: &'static str,
+    /// The word after `plugin` that uninstalls.
+    pub uninstall: &'static str,
     /// The word after `plugin marketplace` that takes the current feed.
     pub refresh: &'static str,
+    /// The words after `plugin marketplace` that remove one.
+    pub remove_marketplace: &'static str,
+    /// Whether adding a marketplace that it has already is an error.
+    pub refuses_second_add: bool,
     /// Whether it goes on loading a plugin that merely leaves its feed.
     pub needs_tombstones: bool,
     /// Whether it installs what a plugin depends on, and does not load the plugin without.
     pub has_dependencies: bool,
+    /// Whether a workspace's feeds can go without its marketplace file.
+    pub is_optional: bool,
 }
 
 /// How a plugin is made to load in a client.
@@ -73,7 +86,8 @@ pub trait Translation {
     /// Writes the files that this client reads.
     fn translate(&self, source: &Source, writer: &mut Writer, marketplace: &str) -> io::Result<VerdictBuilder>;
 
-    fn loads(&self, skill: &Skill) -> bool;
+    /// For each of the source's skills, whether this client loads it.
+    fn loads(&self, source: &Source, served: &FileTree) -> io::Result<Vec<bool>>;
 
     /// `None` for a client whose list of skills has no budget that we keep track of.
     fn skill_list_cost(&self, _source: &Source, _skill: &Skill) -> Option<SkillListCost> {

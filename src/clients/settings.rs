@@ -1,6 +1,7 @@
 //! Settings that make a client register a feed by itself. They hold no token.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub trait Settings {
@@ -33,4 +34,13 @@ pub struct SettingsFile {
     pub content: String,
     /// Which clients read it, and when.
     pub note: String,
+}
+
+/// Registers a feed and turns its updates on, in the form that Claude Code and Copilot CLI share.
+pub(super) fn auto_update(marketplace: &str, feed_url: &str) -> Value {
+    json!({ "extraKnownMarketplaces": { marketplace: { "source": git_source(feed_url), "autoUpdate": true } } })
+}
+
+pub(super) fn git_source(feed_url: &str) -> Value {
+    json!({ "source": "git", "url": feed_url })
 }

@@ -14,7 +14,7 @@ use crate::{
     platform::words::shorten,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Verdict {
     pub status: Status,
     /// The parts that this client does not get, each with its reason.
@@ -23,11 +23,12 @@ pub struct Verdict {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Works,
     WorksInPart,
+    #[default]
     DoesNotLoad,
 }
 
@@ -90,7 +91,7 @@ impl VerdictBuilder {
             self.leave_out("skills", names, reason);
         }
         let unseen = skills.iter().filter(|skill| !of_client(skill.found_by));
-        self.leave_out("skills", unseen.map(|skill| skill.name.as_str()), "they lie where only the other client looks");
+        self.leave_out("skills", unseen.map(|skill| skill.name.as_str()), "they lie where only another client looks");
         self.leave_out("files", source.unreadable.iter().map(String::as_str), "they are not valid JSON");
         self.leave_out(
             "entries",

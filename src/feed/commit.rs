@@ -11,10 +11,7 @@ use super::{
 };
 use crate::{
     access::model::Build,
-    clients::{
-        ClientId,
-        marketplace::{TOMBSTONE_FILE, folder},
-    },
+    clients::marketplace::{TOMBSTONE_FILE, folder},
     git::{ATTRIBUTES, ATTRIBUTES_PATH, ObjectId, object::Object, tree::TreeBuilder},
     platform::{error::Result, metrics::METRICS},
 };
@@ -66,9 +63,9 @@ impl Commit {
         let inline = || recipe.offers.iter().zip(inline).filter_map(|(offer, is_inline)| is_inline.then_some(offer));
         inline().for_each(|offer| tree.add_tree(&folder(&offer.plugin), offer.build.tree));
         let file = |client| marketplace::file(client, workspace, recipe, entries, &recipe.tombstones);
-        let marketplaces = ClientId::ALL.map(|client| (client.marketplace_path(), file(client)));
+        let marketplaces = recipe.clients.clients().map(|client| (client.marketplace_path(), file(client)));
         let others = [(ATTRIBUTES_PATH, ATTRIBUTES.into()), (TOMBSTONE_FILE, Vec::new())];
-        for (path, content) in marketplaces.into_iter().chain(others) {
+        for (path, content) in marketplaces.chain(others) {
             let blob = Object::new(Kind::Blob, content);
             tree.add_file(path, blob.id, false);
             objects.push(blob);

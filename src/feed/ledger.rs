@@ -1,6 +1,6 @@
 //! What a member was sent, and so which tombstones they are owed.
 //!
-//! Codex keeps a plugin that merely left its feed. A plugin is therefore put on record before a feed
+//! Codex and Copilot CLI keep a plugin that merely left their feed. A plugin is therefore put on record before a feed
 //! offers it, in a transaction that no revocation can overtake.
 
 use std::{collections::HashSet, sync::Arc};
@@ -15,8 +15,9 @@ use super::{
 use crate::{
     access::{
         Lock, Principal, Registry, Snapshots, lock_workspace,
-        model::{MemberId, Plugin, PluginId, WorkspaceId},
+        model::{MemberId, Plugin, PluginId, Workspace, WorkspaceId},
     },
+    clients::PerClient,
     platform::{error::Result, metrics::METRICS},
 };
 
@@ -112,9 +113,13 @@ impl Ledger {
         let resolver = if let Principal::Active(caller) = &self.principal { Some(caller.resolver()) } else { None };
         let snapshot = self.principal.snapshot();
         let offers = resolver.map(Offer::all).unwrap_or_default();
-        let kept_by_clients =
-            offers.iter().filter(|offer| offer.build.offered_to.any(|client| client.needs_tombstones));
-        let offered: HashSet<PluginId> = kept_by_clients.map(|offer| snapshot.plugins[&offer.plugin].id).collect();
+        let keepers = keepers(&snapshot.workspace);
+        let ids_of = |counts: &dyn Fn(PerClient<bool>) -> bool| -> HashSet<PluginId> {
+            let counted = offers.iter().filter(|offer| counts(offer.build.offered_to.intersection(keepers)));
+            counted.map(|offer| snapshot.plugins[&offer.plugin].id).collect()
+        };
+        let offered = ids_of(&|clients| clients != PerClient::default());
+        let offered_to_all = ids_of(&|clients| clients == keepers);
 
         let first_time: Vec<i64> = offered.difference(&self.sent).map(|plugin| plugin.0).collect();
         if let Some(member) = Reader::of(&self.principal).member().filter(|_| !first_time.is_empty()) {
@@ -126,10 +131,11 @@ impl Ledger {
             )
             .execute(&mut *self.transaction)
             .await?;
+            self.sent.extend(&offered);
         }
 
         let withdrawn =
-            snapshot.plugins.values().filter(|plugin| self.may_have(plugin) && !offered.contains(&plugin.id));
+            snapshot.plugins.values().filter(|plugin| self.may_have(plugin) && !offered_to_all.contains(&plugin.id));
         let recipe = Recipe::new(&snapshot.workspace, offers, withdrawn.map(|plugin| plugin.name.clone()).collect());
         Ok((recipe, resolver.and_then(|resolver| resolver.next_expiry())))
     }
@@ -144,7 +150,8 @@ impl Ledger {
         let may_fetch = |offer: &Offer| match (&self.principal, as_it_is_now(offer)) {
             (Principal::Active(caller), Some((plugin, version))) => {
                 caller.resolver().finishes_fetch_of(plugin, version)
-                    && (!offer.build.offered_to.any(|client| client.needs_tombstones) || self.may_have(plugin))
+                    && (!offer.build.offered_to.intersection(recipe.clients).any(|client| client.needs_tombstones)
+                        || self.may_have(plugin))
             }
             _ => false,
         };
@@ -161,4 +168,9 @@ impl Ledger {
     fn may_have(&self, plugin: &Plugin) -> bool {
         self.sent.contains(&plugin.id) || (plugin.was_public && matches!(self.principal, Principal::Active(_)))
     }
+}
+
+/// The workspace's clients that go on loading a plugin until they get its tombstone.
+fn keepers(workspace: &Workspace) -> PerClient<bool> {
+    PerClient::from_fn(|client| workspace.clients[client] && client.info().needs_tombstones)
 }

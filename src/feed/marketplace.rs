@@ -100,8 +100,12 @@ pub fn file(
     tombstones: &[PluginName],
 ) -> Vec<u8> {
     let head = client.head(&Head { name, display_name: &recipe.display_name, force_remove: recipe.force_remove });
-    let tombstones: Vec<String> =
-        tombstones.iter().filter_map(|name| Some(client.tombstone(name)?.to_string())).collect();
+    let is_offered = |name: &PluginName| {
+        let position = recipe.offers.binary_search_by(|offer| offer.plugin.cmp(name));
+        position.is_ok_and(|at| recipe.offers[at].build.offered_to[client])
+    };
+    let withdrawn = tombstones.iter().filter(|name| !is_offered(name));
+    let tombstones: Vec<String> = withdrawn.filter_map(|name| Some(client.tombstone(name)?.to_string())).collect();
     let offered = entries.iter().filter_map(|entry| entry[client].as_deref());
     let lines: Vec<&str> = offered.chain(tombstones.iter().map(String::as_str)).collect();
     let head = head.to_string();

@@ -1,6 +1,6 @@
 //! Each caller's catalog as a git commit.
 //!
-//! `recipe` says what a feed holds, `commit` builds it with the two `marketplace` files, `heads` answers polls,
+//! `recipe` says what a feed holds, `commit` builds it with each client's `marketplace` file, `heads` answers polls,
 //! and `pack` streams it. This file answers fetches.
 
 mod commit;
@@ -49,7 +49,7 @@ use crate::{
 const ONE_DOWNLOAD: Duration = Duration::from_secs(10 * 60);
 
 static BUILDING: Workers = Workers::new(2);
-/// Until its objects are compressed, a pack that is being laid out holds both marketplace files.
+/// Until its objects are compressed, a pack that is being laid out holds all marketplace files.
 static LAYING_OUT: Slots = Slots::new("fetches", Shares { all: 4, workspace: 3, caller: 3 }, Duration::from_secs(60));
 /// For what writes to the database, and so may wait for a lock. One of the feeds' connections is left for reading.
 static RECORDING: Slots =

@@ -15,6 +15,7 @@ use crate::{
         model::{Build, BuildId, Version, VersionId, Workspace, WorkspaceId},
         resolver::Resolver,
     },
+    clients::PerClient,
     git::ObjectId,
     package::name::PluginName,
     platform::error::Result,
@@ -23,9 +24,11 @@ use crate::{
 pub struct Recipe {
     pub display_name: String,
     pub force_remove: bool,
+    /// Those whose marketplace files it holds.
+    pub clients: PerClient<bool>,
     /// By name.
     pub offers: Vec<Offer>,
-    /// By name.
+    /// By name. A client that is offered one of them does not get its tombstone.
     pub tombstones: Arc<[PluginName]>,
 }
 
@@ -44,6 +47,8 @@ pub struct Offer {
 struct Stored {
     display_name: String,
     force_remove: bool,
+    #[serde(default = "PerClient::required")]
+    clients: PerClient<bool>,
     #[serde(rename = "versions")]
     builds: Vec<BuildId>,
     /// Of the few offers that have them: whether it is a default, and its notice.
@@ -66,7 +71,13 @@ impl Offer {
 
 impl Recipe {
     pub fn new(workspace: &Workspace, offers: Vec<Offer>, tombstones: Arc<[PluginName]>) -> Self {
-        Self { display_name: workspace.display_name.clone(), force_remove: workspace.force_remove, offers, tombstones }
+        Self {
+            display_name: workspace.display_name.clone(),
+            force_remove: workspace.force_remove,
+            clients: workspace.clients,
+            offers,
+            tombstones,
+        }
     }
 
     pub fn versions(&self) -> Vec<VersionId> {
@@ -79,6 +90,7 @@ impl Recipe {
         Ok(serde_json::to_string(&Stored {
             display_name: self.display_name.clone(),
             force_remove: self.force_remove,
+            clients: self.clients,
             builds: self.offers.iter().map(|offer| offer.build.id).collect(),
             terms: with_terms.map(|offer| (offer.build.id, (offer.is_default, offer.notice.clone()))).collect(),
             tombstones: self.tombstones.clone(),
@@ -108,7 +120,8 @@ impl Recipe {
             commit.to_string()
         );
         let Some(text) = text.fetch_optional(db).await? else { return Ok(None) };
-        let Stored { display_name, force_remove, builds, mut terms, tombstones } = serde_json::from_str(&text)?;
+        let Stored { display_name, force_remove, clients, builds, mut terms, tombstones } =
+            serde_json::from_str(&text)?;
         let ids: Vec<i64> = builds.iter().map(|id| id.0).collect();
         let names = sqlx::query!(
             "select b.id, name
@@ -131,7 +144,7 @@ impl Recipe {
                 notice,
             })
         });
-        Ok(offers.collect::<Option<_>>().map(|offers| Self { display_name, force_remove, offers, tombstones }))
+        Ok(offers.collect::<Option<_>>().map(|offers| Self { display_name, force_remove, clients, offers, tombstones }))
     }
 
     pub async fn prune(db: &PgPool, older_than: Duration) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::{
         model::{BuildId, Member, Plugin},
         resolver::Resolver,
     },
+    clients::PerClient,
     git::ObjectId,
     package::name::PluginName,
 };
@@ -78,8 +79,8 @@ impl ResolvedFeed {
 /// All that a plugin means to a feed, but for its version.
 #[derive(Default, PartialEq)]
 struct Presence {
-    /// Whether it would need a tombstone, and its notice.
-    offer: Option<(bool, Option<String>)>,
+    /// The clients that it is offered to, which decide its tombstones, and its notice.
+    offer: Option<(PerClient<bool>, Option<String>)>,
     was_public: bool,
     /// Another plugin's notice may name it.
     is_seen: bool,
@@ -88,9 +89,7 @@ struct Presence {
 fn presence(resolver: Resolver, plugin: &Plugin) -> Presence {
     let notice = || resolver.deprecation(plugin).map(|notice| notice.in_words());
     Presence {
-        offer: resolver
-            .choice(plugin)
-            .map(|choice| (choice.version.build.offered_to.any(|client| client.needs_tombstones), notice())),
+        offer: resolver.choice(plugin).map(|choice| (choice.version.build.offered_to, notice())),
         was_public: plugin.was_public,
         is_seen: resolver.sees(plugin),
     }

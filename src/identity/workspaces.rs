@@ -1,7 +1,7 @@
 //! Creating a workspace, and its settings.
 
 use chrono::SubsecRound;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 use sqlx::PgPool;
 use utoipa::ToSchema;
@@ -14,6 +14,7 @@ use crate::{
         permission::Admin,
         settings::{BudgetBasis, ReviewPolicy, SkillBudget},
     },
+    clients::{ClientId, PerClient},
     platform::{
         error::{Code, Result},
         input,
@@ -22,7 +23,7 @@ use crate::{
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct WorkspaceView {
-    /// The marketplace's name in both clients. It never changes.
+    /// The marketplace's name in every client. It never changes.
     pub name: String,
     pub display_name: String,
     pub feed_url: String,
@@ -38,6 +39,9 @@ pub struct WorkspaceView {
     /// Whether any member may publish, and share with named members and their own groups.
     #[serde(default)]
     pub member_publishing: bool,
+    /// Those whose marketplace files the feeds hold.
+    #[serde(default = "PerClient::required")]
+    pub clients: PerClient<bool>,
     pub you: Option<You>,
 }
 
@@ -79,6 +83,10 @@ pub struct WorkspaceUpdate {
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub member_publishing: Option<bool>,
+    /// The clients to serve, as in codex,claude,copilot. At a change, Codex reinstalls every plugin once
+    #[arg(long, value_name = "CLIENTS", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "in_usual_order")]
+    pub clients: Option<Vec<ClientId>>,
 }
 
 impl WorkspaceUpdate {
@@ -92,6 +100,7 @@ impl WorkspaceUpdate {
             member_publishing: Some(workspace.member_publishing),
             skill_budget: Some(workspace.skill_budget),
             count_uses: Some(workspace.counting_since.is_some()),
+            clients: Some(workspace.clients.clients().collect()),
         }
     }
 }
@@ -100,15 +109,16 @@ impl WorkspaceUpdate {
 pub async fn create(db: &PgPool, name: &WorkspaceName) -> Result<bool> {
     let created = sqlx::query!(
         "with created as (
-             insert into workspaces (name, display_name)
-             values ($1, $1)
+             insert into workspaces (name, display_name, clients)
+             values ($1, $1, $2)
              on conflict do nothing
              returning id
          )
          insert into audit_entries (workspace_id, actor, action, subject, details)
          select id, 'operator', 'workspace.create', $1, '{}'
          from created",
-        name.as_str()
+        name.as_str(),
+        &PerClient::from_fn(|_| true).programs()
     );
     Ok(created.execute(db).await?.rows_affected() == 1)
 }
@@ -156,6 +166,7 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
         display_name: input::label("display_name", display_name, 100)?.into(),
         public_sharing: update.public_sharing.unwrap_or(before.public_sharing),
         force_remove: update.force_remove_deleted_plugins.unwrap_or(before.force_remove),
+        clients: update.clients.as_deref().map_or(Ok(before.clients), client_set)?,
         review: update.review.unwrap_or(before.review),
         member_publishing: update.member_publishing.unwrap_or(before.member_publishing),
         skill_budget: update.skill_budget.unwrap_or(before.skill_budget),
@@ -176,7 +187,7 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
     sqlx::query!(
         "update workspaces
              set display_name = $2, public_sharing = $3, force_remove = $4, review = $5, skill_budget_basis = $6,
-                 skill_budget_size = $7, counting_since = $8, member_publishing = $9
+                 skill_budget_size = $7, counting_since = $8, member_publishing = $9, clients = $10
              where id = $1",
         after.id.0,
         after.display_name,
@@ -186,11 +197,29 @@ pub async fn write(change: &mut Change<'_>, update: WorkspaceUpdate) -> Result<(
         after.skill_budget.basis as BudgetBasis,
         after.skill_budget.size as i32,
         after.counting_since,
-        after.member_publishing
+        after.member_publishing,
+        &after.clients.programs()
     )
     .execute(change.db())
     .await?;
     Ok((after, Some(Event::new("workspace.update", &before.name, json!(update)))))
+}
+
+/// So that a declared list in another order is no drift.
+fn in_usual_order<S: Serializer>(clients: &Option<Vec<ClientId>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let is_listed = |client: &ClientId| clients.iter().flatten().any(|listed| listed == client);
+    serializer.collect_seq(ClientId::ALL.into_iter().filter(is_listed))
+}
+
+fn client_set(chosen: &[ClientId]) -> Result<PerClient<bool>> {
+    let required = PerClient::required();
+    if required.clients().any(|client| !chosen.contains(&client)) {
+        let required = required.programs().join(" and ");
+        return Err(
+            Code::InvalidRequest.because(format!("Every feed serves {required}, so name them among the clients."))
+        );
+    }
+    Ok(PerClient::from_fn(|client| chosen.contains(&client)))
 }
 
 fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> WorkspaceView {
@@ -204,6 +233,7 @@ fn view(registry: &Registry, caller: &Caller, workspace: &Workspace) -> Workspac
         member_publishing: workspace.member_publishing,
         skill_budget: workspace.skill_budget,
         count_uses: workspace.counting_since.is_some(),
+        clients: workspace.clients,
         you: caller.member().map(|member| You {
             email: member.email.clone(),
             role: member.role,

@@ -68,7 +68,8 @@ fn write(login: &Login, root: &Path) -> Result<Listed> {
     check_out(login, &login.address.feed(), root)?;
     fs::remove_dir_all(root.join(TOMBSTONE_FILE).parent().expect("it is in a folder"))?;
     let mut plugins = Listed::new();
-    for client in ClientId::ALL {
+    // A workspace need not serve every client.
+    for client in ClientId::ALL.into_iter().filter(|client| root.join(client.marketplace_path()).exists()) {
         make_local(root, client, &mut plugins)?;
     }
     for (name, (version, commit)) in plugins.iter().progress() {

@@ -1,4 +1,4 @@
-//! Gives the token to git, through which both clients sign in, for one workspace's URLs alone.
+//! Gives the token to git, through which every client signs in, for one workspace's URLs alone.
 
 use std::{path::Path, process::Command};
 

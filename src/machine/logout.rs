@@ -5,7 +5,10 @@ use reqwest::Method;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{git, project, schedule, sync};
+use super::{
+    git, project, schedule, skills_dir,
+    sync::{self, outcome::Outcome, state::SyncState},
+};
 use crate::{
     api::Removal,
     api_client::{is_refusal, login::Login},
@@ -37,6 +40,8 @@ pub fn log_out(address: Option<&Address>, uninstall: bool) -> Result<LoggedOut> 
         let drivers = Driver::all(address, None, &login.token)?;
         let errors = drivers.iter().filter_map(|driver| driver.remove_everything().err());
         let errors = errors.chain(project::upkeep::uninstall(address, &drivers).err());
+        let selection = SyncState::load(address)?.selection;
+        let errors = errors.chain(skills_dir::clear(address, &selection, &mut Outcome::default()).err());
         warnings.extend(errors.map(|error| format!("{error:#}")));
         sync::state::forget(address)?;
     }

@@ -133,7 +133,13 @@ async fn load(app: &App, caller: &Caller, given: &Value) -> Result<String> {
         head +=
             "If the task does, and the plugin is not installed, ask the user to install it and start a new session:\n";
         let marketplace = &caller.snapshot.workspace.name;
-        for info in version.build.offered_to.clients().map(|client| client.info()) {
+        for info in version
+            .build
+            .offered_to
+            .intersection(caller.snapshot.workspace.clients)
+            .clients()
+            .map(|client| client.info())
+        {
             head += &format!("  {} plugin {} {}@{marketplace}\n", info.program, info.install, plugin.name);
         }
     }

@@ -25,7 +25,7 @@ pub fn digest_of(folder: &Path) -> io::Result<String> {
 }
 
 /// Relative to the folder. A link counts as a file, and is not followed.
-fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let mut unread = vec![PathBuf::new()];
     while let Some(below) = unread.pop() {

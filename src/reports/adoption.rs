@@ -41,7 +41,7 @@ pub struct MachineVersion {
     pub synced_at: Option<DateTime<Utc>>,
     /// What the next sync brings; null if it takes the plugin away.
     pub due: Option<VersionNumber>,
-    /// What `plugyard sync` found installed, in either client; null if it has never run.
+    /// What `plugyard sync` found installed, in any client; null if it has never run.
     pub confirmed: Option<Vec<VersionNumber>>,
     pub confirmed_at: Option<DateTime<Utc>>,
 }

@@ -47,6 +47,9 @@ pub struct Plan {
     pub ended: Option<String>,
     /// When the token expires, if that is within 14 days and it is no CI job's.
     pub expires_soon: Option<DateTime<Utc>>,
+    /// Those that the workspace serves.
+    #[serde(default = "PerClient::required")]
+    pub clients: PerClient<bool>,
     /// A name that is missing here is not in the caller's feed.
     pub plugins: Vec<PlannedPlugin>,
     /// The copies that were recalled or withdrawn, or that the caller was never given.
@@ -77,7 +80,7 @@ pub struct Inventory {
     pub installed: BTreeSet<LocalCopy>,
     /// No longer installed, but still in a client's cache.
     pub cached: BTreeSet<LocalCopy>,
-    /// Installed for a project, from its lock.
+    /// Downloaded apart from the feed: for a project's lock, or for the skills folder.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub in_projects: BTreeSet<LocalCopy>,
     /// Whether the machine has more than it says. Its projects' versions are then added to its last word.
@@ -107,6 +110,7 @@ impl Plan {
 pub async fn plan(db: &PgPool, principal: &Principal, feed: (String, ObjectId), request: PlanRequest) -> Result<Plan> {
     let feed_url = feed.0;
     let commit = feed.1.to_string();
+    let clients = principal.snapshot().workspace.clients;
     let caller = match principal {
         Principal::Active(caller) => caller,
         Principal::Revoked(revoked) => {
@@ -114,6 +118,7 @@ pub async fn plan(db: &PgPool, principal: &Principal, feed: (String, ObjectId), 
             return Ok(Plan {
                 feed_url,
                 commit,
+                clients,
                 ended,
                 expires_soon: None,
                 plugins: Vec::new(),
@@ -140,6 +145,7 @@ pub async fn plan(db: &PgPool, principal: &Principal, feed: (String, ObjectId), 
     Ok(Plan {
         feed_url,
         commit,
+        clients,
         ended: None,
         expires_soon,
         plugins,

@@ -1,6 +1,6 @@
 //! Lists what a plugin holds.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, io};
 
 use super::report::{Contents, Item, ItemKind, SkillSummary};
 use crate::{
@@ -12,7 +12,10 @@ use crate::{
     },
 };
 
-pub fn of(source: &Source, tree: &FileTree) -> Contents {
+pub fn of(source: &Source, tree: &FileTree) -> io::Result<Contents> {
+    let loads = PerClient::try_from_fn(|client| client.loads(source, tree))?;
+    let skills = source.skills.all.iter().enumerate();
+    let skills = skills.map(|(at, skill)| summary(source, skill, PerClient::from_fn(|client| loads[client][at])));
     let distinct = |names: BTreeSet<&String>| names.into_iter().cloned().collect();
     let top_file = |stems: &[&str]| {
         let is_named = |path: &str| {
@@ -31,8 +34,8 @@ pub fn of(source: &Source, tree: &FileTree) -> Contents {
         item
     });
     let agents = parts.agents.iter().map(|agent| item(ItemKind::Agent, names::agent_in_claude(parts, agent), agent));
-    Contents {
-        skills: source.skills.all.iter().map(|skill| summary(source, skill)).collect(),
+    Ok(Contents {
+        skills: skills.collect(),
         commands: source.parts.commands.iter().map(|command| command.name.clone()).collect(),
         agents: source.parts.agents.iter().map(|agent| agent.name.clone()).collect(),
         prompts: commands.chain(agents).collect(),
@@ -44,10 +47,10 @@ pub fn of(source: &Source, tree: &FileTree) -> Contents {
         icon: icon(source, tree),
         readme: top_file(&["readme"]),
         license_file: top_file(&["license", "licence", "copying"]),
-    }
+    })
 }
 
-fn summary(source: &Source, skill: &Skill) -> SkillSummary {
+fn summary(source: &Source, skill: &Skill, loads_in: PerClient<bool>) -> SkillSummary {
     let cost = ClientId::ALL.iter().find_map(|client| client.skill_list_cost(source, skill)).unwrap_or_default();
     SkillSummary {
         name: if skill.name.is_empty() { source.name.to_string() } else { skill.name.clone() },
@@ -55,7 +58,7 @@ fn summary(source: &Source, skill: &Skill) -> SkillSummary {
         description: skill.description.clone(),
         path: skill.path(),
         display_name: skill.display_name.clone(),
-        loads_in: PerClient::from_fn(|client| client.loads(skill)),
+        loads_in,
         list_tokens: cost.described,
         list_tokens_bare: cost.bare,
         body_bytes: skill.body_bytes,

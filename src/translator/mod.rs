@@ -76,7 +76,7 @@ fn examine(archive: impl Read + Seek, spool: Spool, options: &Options, limits: &
     powers.sort_by_key(|power| power.kind);
     let findings = tidy(findings);
     let report = checks::credentials::redact(Report {
-        contents: contents::of(&source, &tree),
+        contents: contents::of(&source, &tree)?,
         powers,
         layouts: source.manifests.layouts(),
         name: source.name,

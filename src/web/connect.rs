@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     access::resolver::Choice,
-    clients::{ClientId, PerClient, connect_script::Paste},
+    clients::{ClientId, PerClient, connect_script::Paste, connect_updates::ProgramOffer},
     identity::connect,
     platform::error::Result,
 };
@@ -29,6 +29,8 @@ pub struct ConnectQuery {
 struct Connect {
     frame: Frame,
     workspace_url: String,
+    /// Those that the workspace serves.
+    clients: Vec<ClientId>,
     /// What is in the caller's feed, and not installed anyway.
     offered: Vec<String>,
     defaults: Vec<String>,
@@ -44,6 +46,7 @@ pub async fn page(context: PageContext, Query(query): Query<ConnectQuery>) -> Re
     show(&Connect {
         frame: Frame::new(&context, "Connect").await?,
         workspace_url: context.registry().public_url.workspace(context.workspace()),
+        clients: context.caller.snapshot.workspace.clients.clients().collect(),
         offered: names(offered),
         defaults: names(defaults),
         requested: query.plugin,
@@ -58,8 +61,9 @@ struct Scripts {
     frame: Frame,
     posix: String,
     powershell: String,
-    /// What each client needs in its settings, to update by itself.
-    settings: PerClient<Option<String>>,
+    /// Each client, with what it needs in its settings to update by itself.
+    settings: Vec<(ClientId, Option<String>)>,
+    is_scheduled: bool,
     has_authority: bool,
 }
 
@@ -77,19 +81,31 @@ pub async fn paste(form: Form) -> Result<Response> {
         let wanted = view.filter(|choice| choice.is_default || choice.plugin.name.as_str() == requested);
         wanted.map(|choice| choice.plugin.name.to_string()).collect()
     };
+    let downloads_url = format!("{url}/-/downloads");
+    let has_downloads = !context.app.connect_options.downloads().is_empty();
     let paste = Paste {
         workspace_url: &url.workspace(workspace),
         redeem_url: &format!("{url}/api/v1/workspaces/{workspace}/connect"),
         code: &code,
         authority: context.app.connect_options.ca_certificate.as_deref(),
         marketplace: workspace,
+        clients: context.caller.snapshot.workspace.clients,
         plugins: PerClient::from_fn(wanted),
+        program: ProgramOffer {
+            is_accepted: form.fields.is_checked("schedule"),
+            downloads_url: has_downloads.then_some(&downloads_url),
+        },
     };
     show(&Scripts {
         frame: Frame::quiet(context, "Connect"),
         has_authority: paste.authority.is_some(),
         posix: paste.posix(),
         powershell: paste.powershell(),
-        settings: PerClient::from_fn(|client| client.update_settings(workspace, &url.feed(workspace))),
+        is_scheduled: paste.program.is_accepted,
+        settings: paste
+            .clients
+            .clients()
+            .map(|client| (client, client.update_settings(workspace, &url.feed(workspace))))
+            .collect(),
     })
 }

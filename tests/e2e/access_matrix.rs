@@ -82,7 +82,7 @@ const MATRIX: &[(&str, &str, &str, &str)] = &[
     ("POST /git-upload-pack", "", "want", FEED),
     ("GET /{ws}/info/refs", "", "", FEED),
     ("POST /{ws}/git-upload-pack", "", "want", FEED),
-    ("GET /{ws}/public.git/info/refs", "", "", ANYONE),
+    ("GET /{ws}/feed.git/info/refs", "", "", FEED), ("POST /{ws}/feed.git/git-upload-pack", "", "want", FEED),("GET /{ws}/feed/info/refs", "", "", FEED), ("POST /{ws}/feed/git-upload-pack", "", "want", FEED),("GET /{ws}/public.git/info/refs", "", "", ANYONE),
     ("POST /{ws}/public.git/git-upload-pack", "", "want", ANYONE),
     ("GET /{ws}/plugins/{name}/{repository}/info/refs", "open", "", READS_PUBLIC),
     ("GET /{ws}/plugins/{name}/{repository}/info/refs", "common", "", READS_COMMON),

@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Utc};
 use serde_json::json;
 
 use crate::{
-    for_each_client,
+    for_copilot, for_each_client,
     support::{Actor, Client, Home, NOTHING, Plugin, Server, assert_contains, plugin::noise, relay::Relay, wait_until},
 };
 
@@ -20,6 +20,7 @@ for_each_client!(
     a_plugin_past_the_inline_budget_installs_and_is_withdrawn,
     a_public_plugin_installs_without_a_token_and_is_withdrawn,
 );
+for_copilot!(the_client_is_the_pinned_version);
 
 const NOTES: [&str; 1] = ["notes:v1-0-0"];
 
@@ -53,6 +54,7 @@ fn the_client_is_the_pinned_version(client: Client) {
         Client::Codex => "0.177.3",
         Client::OldestCodex => "0.146.0",
         Client::Claude => "2.1.358",
+        Client::Copilot => "1.0.102",
     };
     assert_contains(client.run(&Home::new(), &["--version"]).ok(), version);
 }

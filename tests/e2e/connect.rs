@@ -1,15 +1,17 @@
 //! The Connect page's paste, on machines that are not new.
 
-use serde_json::json;
+use std::{fs, os::unix::fs::symlink};
+
+use serde_json::{Value, json};
 
 use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run};
 
 #[test]
 fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
     let server = Server::start();
-    let home = Home::new();
     let admin = &server.admin;
-    let clients = [Client::Codex, Client::Claude];
+    let clients = [Client::Codex, Client::Claude, Client::Copilot];
+    let home = Home::new().has_clients(&clients);
     server.member("ada", &[]);
     let ada = Visitor::joining(&server.console().link_for("ada@example.com"));
     admin.publish_for("public", &Plugin::new("open", "1.0.0"));
@@ -17,12 +19,47 @@ fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
     admin.put("/plugins/handbook/grants/everyone", json!({ "default": true })).ok();
     clients.iter().for_each(|client| client.add_marketplace(&home, &format!("{}/acme/public.git", server.origin)));
 
-    home.paste("sh", &ada.paste("")).ok();
+    assert_contains(home.paste("sh", &ada.paste("")).ok(), "plugyard sync --schedule");
     admin.publish_for("everyone", &Plugin::new("later", "1.0.0"));
     home.paste("sh", &ada.paste("later")).ok();
     for client in clients {
         assert_eq!(client.loaded_skills(&home), ["handbook:v1-0-0", "later:v1-0-0"], "{client:?}");
     }
+    for folder in [".claude", ".copilot"] {
+        let settings = fs::read_to_string(home.path().join(folder).join("settings.json")).unwrap();
+        assert_eq!(settings.matches("autoUpdate").count(), 1, "{settings}");
+        assert_eq!(
+            serde_json::from_str::<Value>(&settings).unwrap()["extraKnownMarketplaces"]["acme"]["autoUpdate"],
+            true
+        );
+    }
+    Client::Claude.start(&home);
+    let known = fs::read_to_string(home.path().join(".claude/plugins/known_marketplaces.json")).unwrap();
+    assert_contains(known, r#""autoUpdate": true"#);
+}
+
+/// No user's systemd runs in a test, so `true` takes its commands.
+#[test]
+fn a_paste_can_download_plugyard_and_schedule_it_and_keeps_a_no_to_updates() {
+    let downloads = tempfile::tempdir().unwrap();
+    let server = Server::start_with(&["--downloads-dir", downloads.path().to_str().unwrap()]);
+    let console = server.console();
+    let home = Home::new().has_clients(&[Client::Claude]);
+    symlink("/bin/true", home.path().join("bin/systemctl")).unwrap();
+    let paste = || home.paste("bash", &console.paste_with(&[("schedule", "true")]));
+    assert_contains(paste().failure(), "Nothing is scheduled");
+
+    let settings = home.path().join(".claude/settings.json");
+    let turned_off = fs::read_to_string(&settings).unwrap().replace(r#""autoUpdate": true"#, r#""autoUpdate": false"#);
+    fs::write(&settings, turned_off).unwrap();
+    let launcher = format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_plugyard"));
+    let system = if cfg!(target_os = "macos") { "macos" } else { "linux" };
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x86_64" };
+    fs::write(downloads.path().join(format!("plugyard-{system}-{processor}")), launcher).unwrap();
+    assert_contains(paste().ok(), "It runs every 15 minutes");
+    assert!(home.path().join(".local/bin/plugyard").exists());
+    assert_contains(home.plugyard(&["status"]).ok(), "Sync runs on a schedule");
+    assert!(!fs::read_to_string(settings).unwrap().contains(r#""autoUpdate": true"#));
 }
 
 #[test]

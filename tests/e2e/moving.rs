@@ -6,11 +6,12 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::{
-    for_each_client,
+    for_copilot, for_each_client,
     support::{Actor, Client, Home, Plugin, Server, assert_contains, column, plugin::noise},
 };
 
 for_each_client!(a_sync_follows_a_change_of_hostname);
+for_copilot!(a_sync_follows_a_change_of_hostname);
 
 const FLAGS: [&str; 2] = ["--inline-size", "20kB"];
 
@@ -32,7 +33,7 @@ fn restart(server: &mut Server, listen: &str, flags: &[&str]) {
 
 /// Writes where the client gives a plugin its data folder.
 fn save_data(home: &Home, client: Client) -> PathBuf {
-    let own = if client == Client::Claude { ".claude" } else { ".codex" };
+    let own = format!(".{}", client.name());
     let folder = home.path().join(own).join("plugins/data/atlas-acme");
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("maps"), "precious").unwrap();
@@ -45,7 +46,7 @@ fn a_sync_follows_a_change_of_hostname(client: Client) {
     server.admin.publish_for("everyone", &Plugin::new("chosen", "1.0.0"));
     let home = Home::new().has_clients(&[client]).logged_in(&ada);
     home.plugyard(&["sync", "--require", "chosen"]).ok();
-    let verb = if client == Client::Claude { "uninstall" } else { "remove" };
+    let verb = if client.is_codex() { "remove" } else { "uninstall" };
     client.run(&home, &["plugin", verb, "removed@acme"]).ok();
     let data = save_data(&home, client);
 

@@ -147,7 +147,7 @@ fn the_served_tree_of_each_layout() {
 }
 
 #[test]
-fn both_marketplace_files_over_git_and_as_json() {
+fn the_marketplace_files_over_git_and_as_json() {
     let server = server_with_every_layout();
     let admin = &server.admin;
     let ada = server.member("ada", &[]);
@@ -162,6 +162,8 @@ fn both_marketplace_files_over_git_and_as_json() {
     admin.delete("/plugins/withdrawn/grants/everyone").ok();
 
     let checkout = Home::of(&ada).clone(&server.feed_url());
+    let for_copilot = String::from_utf8(checkout.read(".github/plugin/marketplace.json")).unwrap();
+    assert_snapshot!("copilot_marketplace_over_git", for_copilot);
     for (client, path) in MARKETPLACES {
         assert_snapshot!(format!("{client}_marketplace_over_git"), String::from_utf8(checkout.read(path)).unwrap());
         assert_snapshot!(format!("{client}_marketplace_as_json"), ada.fetch(&format!("/acme/{path}")).text());

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::{
-    for_each_client,
+    for_copilot, for_each_client,
     support::{Actor, Client, Home, NOTHING, Plugin, Server, assert_contains, column, plugin::noise, run},
 };
 
@@ -15,6 +15,14 @@ for_each_client!(
     another_marketplace_and_helper_are_untouched,
     a_failed_linked_download_is_tried_again,
     a_revoked_token_clears_the_machine,
+);
+
+for_copilot!(
+    a_recall_leaves_no_file_and_is_confirmed,
+    what_the_person_disabled_or_removed_stays_so,
+    another_marketplace_and_helper_are_untouched,
+    a_failed_linked_download_is_tried_again,
+    a_revoked_token_clears_the_machine
 );
 
 /// A plugin that is `large` is linked.
@@ -92,7 +100,7 @@ fn what_the_person_disabled_or_removed_stays_so(client: Client) {
     };
     publish("1.0.0");
     let home = machine(client, &ada);
-    if client == Client::Claude {
+    if !client.is_codex() {
         client.run(&home, &["plugin", "disable", "disabled@acme"]).ok();
         client.run(&home, &["plugin", "uninstall", "removed@acme"]).ok();
     } else {
@@ -117,7 +125,7 @@ fn another_marketplace_and_helper_are_untouched(client: Client) {
     let other = server.operator_token("other", "admin@example.com", "admin");
     other.publish(&Plugin::new("notes", "7.0.0"));
     let home = Home::of(&other).has_clients(&[client]);
-    let verb = if client == Client::Claude { "install" } else { "add" };
+    let verb = if client.is_codex() { "add" } else { "install" };
     client.add_marketplace(&home, &format!("{}.git", other.url()));
     client.run(&home, &["plugin", verb, "notes@other"]).ok();
     other.publish(&Plugin::new("notes", "8.0.0"));

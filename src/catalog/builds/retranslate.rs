@@ -19,7 +19,7 @@ use crate::{
     },
     catalog::{browse, diff::FileChange, files::Files, prepare, stored},
     clients::{
-        PerClient,
+        ClientId, PerClient,
         verdict::{Correction, Status, Verdict},
     },
     git::{ObjectId, object},
@@ -138,7 +138,14 @@ impl<'a> StoredVersion<'a> {
         report.bytes = earlier.bytes;
         let skills: BTreeMap<_, _> = earlier.contents.skills.iter().map(|skill| (&skill.path, skill)).collect();
         for skill in &mut report.contents.skills {
-            skill.loads_in = skills.get(&skill.path).map(|earlier| earlier.loads_in).unwrap_or_default();
+            let then = skills.get(&skill.path).map(|earlier| earlier.loads_in).unwrap_or_default();
+            let now = skill.loads_in;
+            // An earlier report says nothing of a client that came later.
+            let is_in_earlier = |client: ClientId| {
+                skills.values().any(|earlier| earlier.loads_in[client]) || !client.info().is_optional
+            };
+            skill.loads_in =
+                PerClient::from_fn(|client| if is_in_earlier(client) { then[client] } else { now[client] });
         }
         let paths: Vec<&str> = difference.files.iter().map(|file| file.path.as_str()).collect();
         report.findings.push(Code::OutdatedBuild.on_plugin(format!(

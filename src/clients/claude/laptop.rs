@@ -112,6 +112,13 @@ impl Laptop for Claude {
         vec![trial.home.join("plugins/data").join(format!("{}-inline", trial.plugin))]
     }
 
+    /// Its own folder is often a link to a shared one.
+    fn doubles_skills_in(&self, driver: &Driver, folder: &Path) -> bool {
+        let own = driver.home.join("skills");
+        let is_linked = own.canonicalize().is_ok_and(|own| folder.canonicalize().is_ok_and(|folder| own == folder));
+        folder == own || folder.ends_with(".claude/skills") || is_linked
+    }
+
     fn is_switched_off(&self, driver: &Driver, plugin: &str) -> bool {
         let bytes = fs::read(driver.home.join("settings.json")).unwrap_or_default();
         let settings = serde_json::from_str::<Value>(&encoding_rs::UTF_8.decode(&bytes).0);

@@ -46,13 +46,18 @@ impl Client for Claude {
         &ClientInfo {
             label: "Claude Code",
             program: "claude",
+            version_mark: None,
             oldest_tested: "2.1.358",
             home_folder: ".claude",
             variables: &["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_PLUGIN_CACHE_DIR"],
             install: "install",
+            uninstall: "uninstall",
             refresh: "update",
+            remove_marketplace: "remove",
+            refuses_second_add: false,
             needs_tombstones: false,
             has_dependencies: true,
+            is_optional: false,
         }
     }
 

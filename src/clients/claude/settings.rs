@@ -1,23 +1,23 @@
 //! The settings that name a feed to Claude Code.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Claude, companion};
 use crate::clients::{
     companion::NAME,
-    settings::{Declaration, Settings, SettingsFile},
+    settings::{Declaration, Settings, SettingsFile, auto_update, git_source},
 };
 
 impl Settings for Claude {
     fn managed_settings(&self, declaration: &Declaration) -> Vec<SettingsFile> {
         let &Declaration { marketplace, feed_url, ref plugins, .. } = declaration;
-        let mut settings = registration(marketplace, feed_url);
+        let mut settings = auto_update(marketplace, feed_url);
         settings["enabledPlugins"] = plugins.iter().map(|plugin| (plugin, true)).collect();
         if plugins.contains(&format!("{NAME}@{marketplace}")) {
             settings["permissions"] = json!({ "allow": [companion::permission()] });
         }
         if declaration.is_exclusive {
-            settings["strictKnownMarketplaces"] = json!([source(feed_url)]);
+            settings["strictKnownMarketplaces"] = json!([git_source(feed_url)]);
         }
         let (path, note) = if declaration.is_for_repository {
             (
@@ -35,14 +35,6 @@ impl Settings for Claude {
     }
 
     fn update_settings(&self, marketplace: &str, feed_url: &str) -> Option<String> {
-        Some(format!("{:#}", registration(marketplace, feed_url)))
+        Some(format!("{:#}", auto_update(marketplace, feed_url)))
     }
-}
-
-fn registration(marketplace: &str, feed_url: &str) -> Value {
-    json!({ "extraKnownMarketplaces": { marketplace: { "source": source(feed_url), "autoUpdate": true } } })
-}
-
-fn source(feed_url: &str) -> Value {
-    json!({ "source": "git", "url": feed_url })
 }

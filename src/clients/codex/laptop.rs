@@ -102,6 +102,11 @@ impl Laptop for Codex {
             && fs::read_dir(folder).is_ok_and(|entries| entries.count() <= 2)
     }
 
+    /// Codex reads `~/.agents/skills` too, but skips a skill that is meant for another product.
+    fn skill_veto(&self) -> Option<(&'static str, &'static str)> {
+        Some(("agents/openai.yaml", "# Codex loads this skill from its plugin.\npolicy:\n  products: [chatgpt]\n"))
+    }
+
     fn with_unapproved_hooks(&self, driver: &Driver, listed: &[Installed]) -> Result<BTreeSet<String>> {
         let has_hooks = listed.iter().any(|installed| installed.folder.join(HOOKS_FILE).exists());
         if has_hooks { with_untrusted_hooks(driver) } else { Ok(BTreeSet::new()) }

@@ -27,13 +27,18 @@ impl Client for Codex {
         &ClientInfo {
             label: "Codex",
             program: "codex",
+            version_mark: None,
             oldest_tested: "0.146.0",
             home_folder: ".codex",
             variables: &["CODEX_HOME"],
             install: "add",
+            uninstall: "remove",
             refresh: "upgrade",
+            remove_marketplace: "remove",
+            refuses_second_add: false,
             needs_tombstones: true,
             has_dependencies: false,
+            is_optional: false,
         }
     }
 }

@@ -16,9 +16,15 @@ use crate::{
 
 const SYNC: &str = "Run: plugyard sync";
 
-pub(super) fn examine(server: &ApiClient, drivers: &[Driver], asked: Option<&str>, diagnosis: &mut Diagnosis) {
+pub(super) fn examine(
+    server: &ApiClient,
+    drivers: &[Driver],
+    has_skills_dir: bool,
+    asked: Option<&str>,
+    diagnosis: &mut Diagnosis,
+) {
     let mut found = drivers.iter().filter(|driver| driver.program.is_some()).peekable();
-    if found.peek().is_none() {
+    if found.peek().is_none() && !has_skills_dir {
         diagnosis.problem(
             "no_client",
             format!("There is no client: {}.", ClientId::none_on_path()),
@@ -35,6 +41,11 @@ pub(super) fn examine(server: &ApiClient, drivers: &[Driver], asked: Option<&str
 
 fn examine_one(server: &ApiClient, driver: &Driver, asked: Option<&str>, diagnosis: &mut Diagnosis) -> Result<()> {
     let label = driver.info.label;
+    if !driver.is_served_by(sync::ask(server, &PlanRequest::default())?.clients) {
+        let message = format!("This workspace does not serve {label}, so sync leaves it alone.");
+        diagnosis.warning("client_not_served", message, "Ask an admin to turn it on, under Admin, Settings.");
+        return Ok(());
+    }
     let version = driver.version()?;
     let oldest = driver.info.oldest_tested;
     if version < VersionNumber::parse(oldest)? {

@@ -58,7 +58,7 @@ pub(super) fn examine(login: &Login, diagnosis: &mut Diagnosis) -> Option<(ApiCl
             diagnosis.problem("certificate", said, fix);
         }
         Err(said) if which::which("git").is_err() => {
-            diagnosis.problem("git", said, "Install git: both clients need it.")
+            diagnosis.problem("git", said, "Install git: every client needs it.")
         }
         Err(said) => diagnosis.fault(is_needed, "git_credential", format!("Git cannot read your feed. {said}"), log_in),
     }

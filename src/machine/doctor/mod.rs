@@ -7,7 +7,7 @@ mod sharing;
 
 use serde::Serialize;
 
-use super::{project, schedule};
+use super::{project, schedule, sync::state::SyncState};
 use crate::{api_client::login::Login, clients::laptop::Driver};
 
 #[derive(Default, Serialize)]
@@ -59,7 +59,8 @@ fn examine(login: &Login, plugin: Option<&str>, diagnosis: &mut Diagnosis) {
         }
         let drivers = Driver::all(&login.address, public.clone(), &login.token)?;
         if !moving::examine(&server, login, public.as_ref(), &drivers, diagnosis)? {
-            clients::examine(&server, &drivers, plugin, diagnosis);
+            let has_skills_dir = SyncState::load(&login.address)?.selection.skills_dir.is_some();
+            clients::examine(&server, &drivers, has_skills_dir, plugin, diagnosis);
         }
         for (name, gap, fix) in project::upkeep::gaps(&login.address)? {
             if plugin.is_none_or(|asked| asked == name) {

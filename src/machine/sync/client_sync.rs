@@ -75,7 +75,7 @@ impl<'a> ClientSync<'a> {
         client_sync
     }
 
-    /// Updates what is installed, and installs what is required or a new default.
+    /// Updates what is installed, and installs what is required, newly chosen or a new default.
     pub fn install(&mut self, plan: &Plan, required: &[Requirement], state: &mut SyncState) {
         let driver = self.driver;
         let client = self.driver.client;
@@ -91,7 +91,7 @@ impl<'a> ClientSync<'a> {
             let is_wanted = if required.iter().any(|required| required.is_met_by(due)) {
                 !own.iter().any(|installed| installed.is_enabled && installed.project.is_none())
             } else {
-                due.default
+                state.selection.wants(due)
                     && own.is_empty()
                     && !choices.removed.contains(name)
                     && !client.is_switched_off(driver, name)
@@ -162,7 +162,7 @@ impl<'a> ClientSync<'a> {
             };
             note(driver.id(&now.name), action);
         }
-        for old in self.before.iter().filter(|old| plan.due(&old.name).is_none() && !old.folder.exists()) {
+        for old in self.before.iter().filter(|old| plan.due(&old.name).is_none() && !driver.has_files(old)) {
             cleared.retain(|folder| folder.path != old.folder);
             note(driver.id(&old.name), Action::Withdrawn { version: old.version.clone() });
         }
@@ -200,9 +200,7 @@ impl<'a> ClientSync<'a> {
     }
 
     pub fn add_to(&self, inventory: &mut Inventory) {
-        let installed =
-            self.with_files().into_iter().map(|Installed { name, version, .. }| LocalCopy { name, version });
-        inventory.installed.extend(installed);
+        inventory.installed.extend(self.with_files().iter().map(LocalCopy::from));
         inventory.cached.extend(self.cached().iter().map(LocalCopy::from));
     }
 
@@ -220,7 +218,7 @@ impl<'a> ClientSync<'a> {
     }
 
     fn with_files(&self) -> Vec<Installed> {
-        self.installed().iter().filter(|installed| installed.folder.exists()).cloned().collect()
+        self.installed().iter().filter(|installed| self.driver.has_files(installed)).cloned().collect()
     }
 
     fn is_behind(&self, installed: &Installed, due: &PlannedPlugin) -> bool {

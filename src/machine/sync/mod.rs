@@ -6,6 +6,8 @@ pub mod outcome;
 pub mod requirement;
 pub mod state;
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use reqwest::Method;
 use sha2::{Digest, Sha256};
@@ -16,7 +18,7 @@ use self::{
     requirement::Requirement,
     state::{LastRun, SyncState},
 };
-use super::{expiry, moving, project, schedule};
+use super::{expiry, moving, project, schedule, skills_dir};
 use crate::{
     access::model::Scope,
     api_client::{
@@ -25,7 +27,7 @@ use crate::{
     },
     clients::{
         ClientId,
-        laptop::{CachedFolder, Driver, Feed},
+        laptop::{CachedFolder, Driver, Feed, Installed},
     },
     http::problem::Problem,
     reports::sync::{Inventory, LocalCopy, Plan, PlanRequest},
@@ -34,8 +36,16 @@ use crate::{
 /// The feed can change while the clients take it.
 const MOST_ROUNDS: usize = 3;
 
+/// What to do about the folder in which skills are kept.
+#[derive(Clone, Copy)]
+pub enum SkillsDir<'a> {
+    AsRemembered,
+    At(&'a Path),
+    Off,
+}
+
 /// For every login. With `schedule`, it then runs again every so many minutes.
-pub fn run(required: &[Requirement], schedule: Option<u32>) -> Result<Outcome> {
+pub fn run(required: &[Requirement], skills: SkillsDir, schedule: Option<u32>) -> Result<Outcome> {
     let logins = ci::logins(Scope::Install)?;
     let logins = if required.is_empty() { logins } else { vec![Login::only(logins)?] };
     let is_saved = |login: &Login| Login::saved_for(&login.address).is_some();
@@ -45,6 +55,28 @@ pub fn run(required: &[Requirement], schedule: Option<u32>) -> Result<Outcome> {
     );
 
     let mut outcome = Outcome::default();
+    for login in &logins {
+        match skills {
+            SkillsDir::AsRemembered => {}
+            SkillsDir::At(folder) => skills_dir::choose(login, Some(folder), &mut outcome)?,
+            SkillsDir::Off => skills_dir::choose(login, None, &mut outcome)?,
+        }
+    }
+
+    if matches!(skills, SkillsDir::Off) {
+        return Ok(outcome);
+    }
+    let mut outcome = run_for(&logins, required, outcome);
+    match schedule.map(schedule::install).transpose() {
+        Ok(_) => outcome.scheduled_minutes = schedule,
+        Err(error) => outcome.problems.push(format!("{error:#}")),
+    }
+    Ok(outcome)
+}
+
+/// Adds to what has been done already.
+pub fn run_for(logins: &[Login], required: &[Requirement], mut outcome: Outcome) -> Outcome {
+    let is_saved = |login: &Login| Login::saved_for(&login.address).is_some();
     // One login's sync can end another's, which was for the same workspace at a former address.
     let is_gone = |login: &Login| login.is_saved && !is_saved(login);
     let mut failures = Vec::new();
@@ -58,11 +90,7 @@ pub fn run(required: &[Requirement], schedule: Option<u32>) -> Result<Outcome> {
     for (login, error) in failures.iter().filter(|(login, _)| !is_gone(login)) {
         outcome.problems.push(format!("{}: {error:#}", login.address));
     }
-    match schedule.map(schedule::install).transpose() {
-        Ok(_) => outcome.scheduled_minutes = schedule,
-        Err(error) => outcome.problems.push(format!("{error:#}")),
-    }
-    Ok(outcome)
+    outcome
 }
 
 pub fn ask(server: &ApiClient, request: &PlanRequest) -> Result<Plan> {
@@ -117,10 +145,11 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     if let Some(end) = plan.expires_soon {
         outcome.warnings.push(format!("{} {}", expiry::warning(login, end), expiry::remedy(login)));
     }
-    let drivers = Driver::all(address, plan.feed_url.parse().ok(), &login.token)?;
+    let mut drivers = Driver::all(address, plan.feed_url.parse().ok(), &login.token)?;
+    drivers.retain(|driver| driver.is_served_by(plan.clients));
     if plan.ended.is_none() {
         moving::take_over(login, &drivers, outcome)?;
-        state.choices = SyncState::load(address)?.choices;
+        state = SyncState { last_run: None, ..SyncState::load(address)? };
     }
     let in_projects = project::upkeep::run(&server, address, &drivers, outcome)?;
     for driver in drivers.iter().filter(|driver| driver.program.is_some()) {
@@ -133,13 +162,20 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     if let Some(last_run) =
         last_run.filter(|last_run| last_run.plan == plan && last_run.disk == digest_of_disk(&drivers))
     {
-        return confirm(&server, &Inventory { in_projects, ..last_run.inventory }).map(|()| Synced::Done);
+        let mut inventory = Inventory { in_projects, ..last_run.inventory };
+        inventory.in_projects.extend(skills_dir::keep(login, &drivers, &state, outcome)?);
+        return confirm(&server, &inventory).map(|()| Synced::Done);
     }
 
     // A client that is off the PATH may still hold files that have to go.
     let present =
         || drivers.iter().filter(|driver| driver.program.is_some() || matches!(driver.feed(), Feed::Ours { .. }));
-    ensure!(present().next().is_some(), ClientId::none_on_path());
+    let has_skills_dir = state.selection.skills_dir.is_some();
+    ensure!(
+        present().next().is_some() || has_skills_dir,
+        "{}. For other clients, pass --skills-dir",
+        ClientId::none_on_path()
+    );
     let changes_before = outcome.changes.len();
     let mut syncs = Vec::new();
     let mut request = PlanRequest::default();
@@ -147,6 +183,9 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
         let commit = plan.commit.clone();
         syncs = present().map(|driver| ClientSync::begin(driver, &plan, &mut state)).collect();
         plan = ask(&server, &request_for(&syncs, &state, required))?;
+        for due in plan.plugins.iter().filter(|due| required.iter().any(|required| required.is_met_by(due))) {
+            state.selection.choose(due.name.as_str());
+        }
         syncs.iter_mut().for_each(|client_sync| client_sync.install(&plan, required, &mut state));
         request = request_for(&syncs, &state, required);
         plan = ask(&server, &request)?;
@@ -160,7 +199,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
     outcome.notes.extend(notes::of(&server, &plan, &outcome.changes[changes_before..]));
     let complaints_before = outcome.problems.len() + outcome.warnings.len();
     outcome.problems.extend(plan.ended.iter().map(|reason| format!("{address}: {reason}")));
-    outcome.problems.extend(required.iter().filter_map(|required| required.obstacle(&plan, &drivers)));
+    outcome.problems.extend(required.iter().filter_map(|required| required.obstacle(&plan, &drivers, has_skills_dir)));
     let mut inventory = Inventory { in_projects, ..Inventory::default() };
     for client_sync in &mut syncs {
         client_sync.add_to(&mut inventory);
@@ -168,6 +207,7 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
         outcome.warnings.append(&mut client_sync.warnings);
     }
     inventory.cached = &inventory.cached - &inventory.installed;
+    inventory.in_projects.extend(skills_dir::keep(login, &drivers, &state, outcome)?);
     // A client with an old feed could install from it again, so there is nothing to vouch for.
     if syncs.iter().all(|client_sync| client_sync.is_accounted_for(&plan)) {
         confirm(&server, &inventory)?;
@@ -184,9 +224,11 @@ fn sync(login: &Login, required: &[Requirement], outcome: &mut Outcome) -> Resul
 /// It names only plugins of this marketplace.
 fn request_for(syncs: &[ClientSync], state: &SyncState, required: &[Requirement]) -> PlanRequest {
     let installed = syncs.iter().flat_map(ClientSync::installed).map(|installed| installed.name.clone());
-    let remembered = state.choices.values().flat_map(|choices| choices.had.iter().cloned());
     PlanRequest {
-        names: installed.chain(remembered).chain(required.iter().map(|required| required.name.to_string())).collect(),
+        names: installed
+            .chain(state.wanted_names())
+            .chain(required.iter().map(|required| required.name.to_string()))
+            .collect(),
         copies: syncs.iter().flat_map(ClientSync::cached).map(|folder| LocalCopy::from(&folder)).collect(),
     }
 }
@@ -204,5 +246,11 @@ fn digest_of_disk(drivers: &[Driver]) -> String {
 impl From<&CachedFolder> for LocalCopy {
     fn from(folder: &CachedFolder) -> Self {
         Self { name: folder.name.clone(), version: folder.version.clone() }
+    }
+}
+
+impl From<&Installed> for LocalCopy {
+    fn from(installed: &Installed) -> Self {
+        Self { name: installed.name.clone(), version: installed.version.clone() }
     }
 }

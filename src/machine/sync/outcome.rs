@@ -44,6 +44,10 @@ pub enum Action {
     },
     /// The project, without which the client does not read its plugins.
     Trusted,
+    /// At the person's wish.
+    Uninstalled {
+        version: String,
+    },
     Withdrawn {
         version: String,
     },

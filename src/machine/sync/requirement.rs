@@ -27,12 +27,16 @@ impl FromStr for Requirement {
 }
 
 impl Requirement {
+    pub fn any_version_of(name: PluginName) -> Self {
+        Self { name, version: None }
+    }
+
     pub fn is_met_by(&self, due: &PlannedPlugin) -> bool {
         due.name == self.name && self.version.as_ref().is_none_or(|version| *version == due.version)
     }
 
     /// Why no client here could be given it.
-    pub fn obstacle(&self, plan: &Plan, drivers: &[Driver]) -> Option<String> {
+    pub fn obstacle(&self, plan: &Plan, drivers: &[Driver], has_skills_dir: bool) -> Option<String> {
         let name = &self.name;
         let Some(due) = plan.due(name.as_str()) else {
             return Some(format!("{name} is required, but it is not shared with you, or does not exist."));
@@ -44,7 +48,8 @@ impl Requirement {
                  this repository, run `plugyard project add {name}@{wanted}`, and use `plugyard sync --locked`."
             ));
         }
-        let is_loadable = drivers.iter().any(|driver| driver.program.is_some() && due.clients[driver.client]);
+        let is_loadable =
+            has_skills_dir || drivers.iter().any(|driver| driver.program.is_some() && due.clients[driver.client]);
         (!is_loadable).then(|| format!("{name} is required, but no client on the PATH can load it."))
     }
 }

@@ -9,6 +9,7 @@ use axum::{
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
     catalog::quota::{self, StorageUsage},
+    clients::{ClientId, PerClient},
     declared,
     evidence::keys::{self, SigningKey},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
@@ -44,7 +45,15 @@ pub async fn save(form: Form) -> Result<Response> {
     let public_sharing = fields.is_checked("public_sharing");
     let force_remove = fields.is_checked("force_remove");
     let review = fields.choice("review")?.unwrap_or(before.review);
+    let is_chosen = |client: ClientId| {
+        !client.info().is_optional || fields.all("client").any(|program| program == client.info().program)
+    };
+    let clients = PerClient::from_fn(is_chosen);
     let warnings = [
+        (
+            clients != before.clients,
+            "Every feed changes, so Codex reinstalls its plugins once, and asks again about their hooks.",
+        ),
         (
             before.review != ReviewPolicy::Off && review == ReviewPolicy::Off,
             "New versions will go out unreviewed. Those that are held stay held.",
@@ -61,6 +70,7 @@ pub async fn save(form: Form) -> Result<Response> {
         force_remove_deleted_plugins: Some(force_remove),
         review: Some(review),
         member_publishing: Some(fields.is_checked("member_publishing")),
+        clients: Some(clients.clients().collect()),
         count_uses: Some(fields.is_checked("count_uses")),
         skill_budget: fields
             .choice("basis")?

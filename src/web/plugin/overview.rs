@@ -8,7 +8,7 @@ use axum::{extract::Path, response::Response};
 use super::{Address, Head};
 use crate::{
     catalog::files::{Content, Files},
-    clients::ClientInfo,
+    clients::{ClientId, ClientInfo},
     platform::error::Result,
     policy::facts::{self, Fact},
     web::{
@@ -27,6 +27,8 @@ struct Overview {
     readme: Option<String>,
     notes: Option<String>,
     inventory: Vec<Fact>,
+    /// Those that can load it, of those that the workspace serves.
+    clients: Vec<ClientId>,
     public_feed: String,
     /// Empty unless this is the version whose skills have pages.
     skills_url: String,
@@ -84,7 +86,10 @@ pub async fn page(context: PageContext, Path(at): Path<Address>) -> Result<Respo
     let skills_url = if has_skill_pages { format!("{}/skills", head.url) } else { String::new() };
     let version = context.caller.version(context.caller.plugin(&at.name)?, &head.version.report.version.to_string())?;
     let inventory = facts::inventory(context.db(), version.id, None).await?;
+    let clients =
+        head.plugin.summary.clients.intersection(context.caller.snapshot.workspace.clients).clients().collect();
     show(&Overview {
+        clients,
         frame: Frame::new(&context, &at.name).await?,
         head,
         readme,

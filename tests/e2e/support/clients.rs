@@ -21,6 +21,7 @@ pub enum Client {
     Codex,
     OldestCodex,
     Claude,
+    Copilot,
 }
 
 /// Makes a test of the function for each client.
@@ -48,6 +49,27 @@ macro_rules! for_each_client {
     )*};
 }
 
+/// The same for Copilot CLI, which has no part in what only the other two do.
+#[macro_export]
+macro_rules! for_copilot {
+    ($($test:ident),* $(,)?) => {
+        mod copilot {$(
+            #[test]
+            fn $test() {
+                super::$test($crate::support::Client::Copilot);
+            }
+        )*}
+    };
+}
+
+/// npm has installed only the builds for this platform; glibc's sorts before musl's.
+pub fn platform_build(scope: &str, prefix: &str) -> PathBuf {
+    let builds = fs::read_dir(node_modules().join(scope)).unwrap().map(|build| build.unwrap());
+    let own =
+        builds.filter(|build| build.file_name().to_string_lossy().starts_with(prefix)).map(|build| build.path()).min();
+    own.unwrap_or_else(|| panic!("no {prefix}* is pinned for this platform"))
+}
+
 pub fn node_modules() -> PathBuf {
     let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/node_modules");
     assert!(modules.exists(), "the pinned clients are missing; scripts/test installs them");
@@ -60,12 +82,22 @@ impl Client {
         match self {
             Self::Codex => modules.join("codex-current/bin/codex.js"),
             Self::OldestCodex => modules.join("codex-oldest/bin/codex.js"),
-            Self::Claude => {
-                // npm has installed only the builds for this platform; glibc's sorts before musl's.
-                let builds = fs::read_dir(modules.join("@anthropic-ai")).unwrap().map(|build| build.unwrap().path());
-                builds.min().unwrap().join("claude")
-            }
+            Self::Claude => platform_build("@anthropic-ai", "claude-code-").join("claude"),
+            Self::Copilot => platform_build("@github", "copilot-").join("copilot"),
         }
+    }
+
+    /// On the PATH.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Codex | Self::OldestCodex => "codex",
+            Self::Claude => "claude",
+            Self::Copilot => "copilot",
+        }
+    }
+
+    pub fn is_codex(self) -> bool {
+        self.name() == "codex"
     }
 
     pub fn command(self, home: &Home) -> Command {
@@ -83,7 +115,7 @@ impl Client {
 
     #[track_caller]
     pub fn install(self, home: &Home, plugin: &str) {
-        let verb = if self == Self::Claude { "install" } else { "add" };
+        let verb = if self.is_codex() { "add" } else { "install" };
         self.run(home, &["plugin", verb, &format!("{plugin}@acme")]).ok();
     }
 
@@ -96,17 +128,17 @@ impl Client {
         home
     }
 
-    /// Takes the current feed. Claude Code keeps its installed versions until [`Self::update`].
+    /// Takes the current feed. All but Codex keep their installed versions until [`Self::update`].
     #[track_caller]
     pub fn refresh(self, home: &Home) {
-        let verb = if self == Self::Claude { "update" } else { "upgrade" };
+        let verb = if self.is_codex() { "upgrade" } else { "update" };
         self.run(home, &["plugin", "marketplace", verb, "acme"]).ok();
     }
 
     #[track_caller]
     pub fn update(self, home: &Home, plugin: &str) {
         self.refresh(home);
-        if self == Self::Claude {
+        if !self.is_codex() {
             self.run(home, &["plugin", "update", &format!("{plugin}@acme")]).ok();
         }
     }
@@ -125,6 +157,14 @@ impl Client {
         let mut skills: Vec<String> = if self == Self::Claude {
             let skills: Vec<String> = serde_json::from_value(self.start(home)["skills"].take()).unwrap();
             skills.into_iter().filter(|skill| skill.contains(':')).collect()
+        } else if self == Self::Copilot {
+            let paths = column(&self.run(home, &["skill", "list", "--json"]).json(), "path");
+            let in_plugin = Regex::new(r"/installed-plugins/[^/]+/([^/]+)/(?:.*/)?([^/]+)$").unwrap();
+            paths
+                .iter()
+                .filter_map(|path| in_plugin.captures(path))
+                .map(|found| format!("{}:{}", &found[1], &found[2]))
+                .collect()
         } else {
             let lines = self.skill_lines(home, &[]);
             lines.iter().map(|line| line["- ".len()..line.find(": ").unwrap()].to_owned()).collect()

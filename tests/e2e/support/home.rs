@@ -78,6 +78,10 @@ impl Home {
         command.env_clear().current_dir(self.project()).stdin(Stdio::null());
         command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", self.path());
         command.env("CODEX_HOME", self.path().join(".codex")).env("CLAUDE_CONFIG_DIR", self.path().join(".claude"));
+        // Copilot CLI unpacks itself into each new home, unless it finds a copy.
+        command
+            .env("COPILOT_PKG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("copilot"))
+            .env("COPILOT_AUTO_UPDATE", "false");
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0");
         command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").env("CLAUDE_CODE_SYNC_PLUGIN_INSTALL", "1");
         command
@@ -105,7 +109,7 @@ impl Home {
         let bin = self.path().join("bin");
         if fs::create_dir(&bin).is_ok() {
             for &client in clients {
-                symlink(client.program(), bin.join(if client == Client::Claude { "claude" } else { "codex" })).unwrap();
+                symlink(client.program(), bin.join(client.name())).unwrap();
             }
             let tools =
                 "sh bash env git node curl cat mkdir chmod mv rm sed grep tr mktemp uname hostname mount unshare";

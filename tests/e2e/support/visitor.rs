@@ -121,9 +121,14 @@ impl Visitor {
 
     /// The Connect page's script for a POSIX shell.
     pub fn paste(&self, plugin: &str) -> String {
+        self.paste_with(&[("plugin", plugin)])
+    }
+
+    #[track_caller]
+    pub fn paste_with(&self, fields: Fields) -> String {
         let escaped =
-            self.post("/connect", &[("machine", "laptop"), ("plugin", plugin)]).find(r"(?s)>(\( set -e.*?)</pre>");
-        let entities = [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#38;", "&")];
+            self.post("/connect", &[&[("machine", "laptop")], fields].concat()).find(r"(?s)>(\( set -e.*?)</pre>");
+        let entities = [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#60;", "<"), ("&#38;", "&")];
         entities.iter().fold(escaped, |text, (from, to)| text.replace(from, to))
     }
 

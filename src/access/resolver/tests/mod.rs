@@ -35,6 +35,7 @@ fn workspace() -> Snapshot {
         display_name: "Acme".into(),
         public_sharing: true,
         force_remove: false,
+        clients: PerClient::required(),
         review: ReviewPolicy::Off,
         skill_budget: "tokens:1000".parse().unwrap(),
         counting_since: None,

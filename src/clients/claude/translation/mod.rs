@@ -23,8 +23,8 @@ use crate::{
             manifests::Layout,
             mcp::{DEFAULT_FILE as SERVERS_FILE, is_bundle},
             one_or_many,
-            skills::Skill,
         },
+        tree::FileTree,
     },
     platform::words::shorten,
 };
@@ -74,8 +74,8 @@ impl Translation for Claude {
         Ok(verdict)
     }
 
-    fn loads(&self, skill: &Skill) -> bool {
-        skill.loads_in().claude
+    fn loads(&self, source: &Source, _served: &FileTree) -> io::Result<Vec<bool>> {
+        Ok(source.skills.all.iter().map(|skill| skill.loads_in().claude).collect())
     }
 }
 

@@ -75,8 +75,8 @@ impl Translation for Codex {
         Ok(verdict)
     }
 
-    fn loads(&self, skill: &Skill) -> bool {
-        skill.loads_in().codex
+    fn loads(&self, source: &Source, _served: &FileTree) -> io::Result<Vec<bool>> {
+        Ok(source.skills.all.iter().map(|skill| skill.loads_in().codex).collect())
     }
 
     fn skill_list_cost(&self, source: &Source, skill: &Skill) -> Option<SkillListCost> {
