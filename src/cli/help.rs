@@ -4,7 +4,7 @@ use clap::{Arg, Command, builder::StyledStr};
 
 /// A title and its commands. One that is in no section is the short spelling of a command under a noun.
 const SECTIONS: [(&str, &str); 8] = [
-    ("For everyone", "login logout sync doctor list search show ask request project export"),
+    ("For everyone", "login logout install uninstall status sync doctor list search show ask request project export"),
     ("For authors", "init check try publish diff edit share unshare grants recipients maintainer release trust"),
     ("For admins: people", "member group token duty sso scim"),
     ("For admins: plugins", "import mirror review rule collection companion undefault rebuild"),
@@ -19,7 +19,11 @@ const NOUNS: [&str; 3] = ["release", "report", "evidence"];
 
 const EXAMPLES: &str = r#"
 login https://plugins.example.com/acme
+install release-notes
+uninstall release-notes
+status
 sync --schedule
+project add release-notes@^1
 doctor release-notes
 list notes
 search "draft the notes for a release"

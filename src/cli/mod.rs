@@ -32,6 +32,7 @@ mod serve;
 mod sharing;
 mod sign_on;
 mod skills;
+mod status;
 mod time;
 mod tokens;
 mod trial;
@@ -144,7 +145,7 @@ enum Command {
     /// Who has what: usage, sent, machines, budget
     #[command(subcommand)]
     Report(usage::Command),
-    /// Export the settings that connect both clients, for device management or a repository
+    /// Export the settings that connect Codex and Claude Code, for device management or a repository
     ManagedSettings(managed_settings::Export),
     /// People and service accounts
     #[command(subcommand)]

@@ -9,6 +9,7 @@ use axum::{
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
     catalog::quota::{self, StorageUsage},
+    clients::{ClientId, PerClient},
     declared,
     evidence::keys::{self, SigningKey},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},
@@ -44,6 +45,10 @@ pub async fn save(form: Form) -> Result<Response> {
     let switch = |name| fields.was_changed(name).then(|| fields.is_checked(name));
     let budget =
         fields.choice("basis")?.map(|basis| SkillBudget { basis, size: fields.text("size").parse().unwrap_or(0) });
+    let clients = PerClient::from_fn(|client| match client.info().is_optional {
+        true => switch(client.info().program).unwrap_or(before.clients[client]),
+        false => true,
+    });
     let update = WorkspaceUpdate {
         display_name: fields.was_changed("display_name").then(|| fields.text("display_name").into()),
         public_sharing: switch("public_sharing"),
@@ -51,12 +56,17 @@ pub async fn save(form: Form) -> Result<Response> {
         review: fields.choice("review")?.filter(|_| fields.was_changed("review")),
         member_publishing: switch("member_publishing"),
         count_uses: switch("count_uses"),
+        clients: (clients != before.clients).then(|| clients.clients().collect()),
         skill_budget: budget.filter(|_| fields.was_changed("basis") || fields.was_changed("size")),
     };
     let public_sharing = update.public_sharing.unwrap_or(before.public_sharing);
     let force_remove = update.force_remove_deleted_plugins.unwrap_or(before.force_remove);
     let review = update.review.unwrap_or(before.review);
     let warnings = [
+        (
+            clients != before.clients,
+            "Every feed changes, so Codex reinstalls its plugins once, and asks again about their hooks.",
+        ),
         (
             before.review != ReviewPolicy::Off && review == ReviewPolicy::Off,
             "New versions will go out unreviewed. Those that are held stay held.",
