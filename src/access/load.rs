@@ -205,7 +205,8 @@ impl Plugins {
         let mut builds = builds(db, ids).await?;
         let mut rows = sqlx::query!(
             r#"select distinct on (v.id) v.id, v.plugin_id, v.number, v.state as "state: VersionState", is_deleted,
-                   build_id, i.translator, category, runs_code, list_tokens, list_tokens_bare, dependencies,
+                   build_id, i.translator, coalesce(category, listed_category) as category, runs_code,
+                   list_tokens, list_tokens_bare, dependencies,
                    array(
                        select action
                        from rule_matches m

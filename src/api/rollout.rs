@@ -172,7 +172,7 @@ async fn rebuild_versions(
     let rebuilder = caller.as_rebuilder(options.plugin.as_deref())?;
     let rebuilds = match options.dry_run {
         true => rebuild::preview(&app.registry, &rebuilder).await?,
-        false => rebuild::run(app.registry, rebuilder).await?,
+        false => rebuild::run(app.registry.clone(), rebuilder).await?,
     };
     Ok(Json(Page::whole(rebuilds)))
 }

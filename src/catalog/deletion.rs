@@ -101,7 +101,7 @@ async fn erase(change: &mut Change<'_>, plugin: &Plugin, version: &Version, reas
          described as (update builds set about = $2, held_because = '{}' where version_id = $1)
          update versions
          set is_deleted = true, state = 'recalled', held_because = '{}', origin = null,
-             origin_commit = null, provenance = null, upstream_commits = '[]', notes = null,
+             origin_commit = null, provenance = null, upstream_commits = '[]', notes = null, listed_category = null,
              reason = case when state = 'recalled' then reason else $3 end,
              decided_at = case when state = 'recalled' then decided_at else clock_timestamp() end
          where id = $1",

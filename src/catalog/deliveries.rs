@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
-use sqlx::PgPool;
+use sqlx::{PgPool, postgres::PgQueryResult};
 
 use crate::{
     access::{
@@ -38,46 +38,78 @@ impl VersionSet {
     }
 
     pub async fn record_feed(self, db: &PgPool, token: &Token) -> Result<()> {
-        self.record(db, token.member, Some(token.id), true).await
+        let write = || {
+            let record = sqlx::query!(
+                "with latest as (
+                     update tokens
+                     set parcel = $1, fetched_at = now(), successor_id = null
+                     where id = $3
+                 )
+                 insert into deliveries (parcel, member_id, token_id, is_feed)
+                 values ($1, $2, $3, true)
+                 on conflict on constraint one_delivery do update
+                 set last_at = now()",
+                &self.digest[..],
+                token.member.0,
+                token.id.0
+            );
+            record.execute(db)
+        };
+        with_sets_stored(db, vec![&self], write).await
     }
 
     /// Of one version's archive or repository. An anonymous caller leaves no record.
     pub async fn record_download(self, db: &PgPool, caller: &Caller) -> Result<()> {
         let Some(member) = caller.member() else { return Ok(()) };
-        self.record(db, member.id, caller.token().map(|token| token.id), false).await
+        let token = caller.token().map(|token| token.id);
+        record_downloads(db, &[Download { parcel: self, member: member.id, token }]).await
     }
+}
 
-    async fn record(self, db: &PgPool, member: MemberId, token: Option<TokenId>, is_feed: bool) -> Result<()> {
-        match self.write(db, member, token, is_feed).await {
-            // Retention has removed the set while a cache held it.
-            Err(sqlx::Error::Database(error)) if error.is_foreign_key_violation() => {
-                self.store(db).await?;
-                Ok(self.write(db, member, token, is_feed).await?)
-            }
-            written => Ok(written?),
-        }
-    }
+pub struct Download {
+    pub parcel: VersionSet,
+    pub member: MemberId,
+    /// `None` in a browser.
+    pub token: Option<TokenId>,
+}
 
-    async fn write(&self, db: &PgPool, member: MemberId, token: Option<TokenId>, is_feed: bool) -> sqlx::Result<()> {
-        sqlx::query!(
-            "with latest as (
-                 update tokens
-                 set parcel = $1, fetched_at = now(), successor_id = null
-                 where id = $3 and $4
-             )
-             insert into deliveries (parcel, member_id, token_id, is_feed)
-             values ($1, $2, $3, $4)
+pub async fn record_downloads(db: &PgPool, downloads: &[Download]) -> Result<()> {
+    let parcels = Vec::from_iter(downloads.iter().map(|download| download.parcel.digest.to_vec()));
+    let members = Vec::from_iter(downloads.iter().map(|download| download.member.0));
+    let tokens = Vec::from_iter(downloads.iter().map(|download| download.token.map(|token| token.0)));
+    let write = || {
+        // Rows are locked in order, since other servers write the same ones.
+        let record = sqlx::query!(
+            "insert into deliveries (parcel, member_id, token_id, is_feed)
+             select distinct parcel, member_id, token_id, false
+             from unnest($1::bytea[], $2::bigint[], $3::bigint[]) new (parcel, member_id, token_id)
+             order by parcel, member_id, token_id
              on conflict on constraint one_delivery do update
              set last_at = now()",
-            &self.digest[..],
-            member.0,
-            token.map(|token| token.0),
-            is_feed
-        )
-        .execute(db)
-        .await?;
-        Ok(())
-    }
+            &parcels,
+            &members,
+            &tokens as _
+        );
+        record.execute(db)
+    };
+    with_sets_stored(db, downloads.iter().map(|download| &download.parcel).collect(), write).await
+}
+
+/// Retention may have removed a set while a cache held it.
+async fn with_sets_stored<F>(db: &PgPool, sets: Vec<&VersionSet>, write: impl Fn() -> F) -> Result<()>
+where
+    F: Future<Output = sqlx::Result<PgQueryResult>>,
+{
+    match write().await {
+        Err(sqlx::Error::Database(error)) if error.is_foreign_key_violation() => {
+            for set in sets {
+                set.store(db).await?;
+            }
+            write().await?
+        }
+        written => written?,
+    };
+    Ok(())
 }
 
 /// Removes some records from before the cutoff, and returns how many. Those stay that hold a recalled version, a

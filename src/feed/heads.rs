@@ -7,6 +7,7 @@ use std::{
 
 use chrono::Utc;
 use sha2::{Digest, Sha256};
+use sqlx::PgPool;
 
 use super::{
     Feed, Feeds, RECORDING,
@@ -20,26 +21,34 @@ use crate::{
         model::{Workspace, WorkspaceId},
     },
     git::ObjectId,
-    platform::{cache::Cache, error::Result, work::Requester},
+    platform::{
+        batches::Batches,
+        cache::{Cache, QuickCache},
+        error::Result,
+        work::Requester,
+    },
 };
 
 /// How long a commit is advertised after its recipe was stored.
 const ADVERTISED_FOR: Duration = Duration::from_secs(6 * 3600);
 
 pub struct Heads {
-    resolved: Cache<Reader, ResolvedFeed>,
+    resolved: QuickCache<Reader, ResolvedFeed>,
     /// By a recipe's digest. Equal views share a commit, which outlives revisions.
     by_recipe: Cache<(WorkspaceId, [u8; 32]), Head>,
     /// What a commit becomes with some swaps. It spares all but the first of a view's members from resolving it.
     successors: Cache<(WorkspaceId, ObjectId, [u8; 32]), Head>,
+    /// Commits with their recipes' texts. A publish to everyone makes one for each view.
+    unstored: Batches<WorkspaceId, (ObjectId, String)>,
 }
 
 impl Heads {
     pub fn new() -> Self {
         Self {
-            resolved: Cache::new("adverts", 32, |resolved| size_of_val(&*resolved.tombstones)),
+            resolved: QuickCache::new("adverts", 32, |resolved| size_of_val(&*resolved.tombstones)),
             by_recipe: Cache::new("commits", 8, |_| 0),
             successors: Cache::new("successors", 4, |_| 0),
+            unstored: Batches::default(),
         }
     }
 }
@@ -55,7 +64,7 @@ impl Feeds {
         }
         let snapshot = principal.snapshot();
         let reader = Reader::of(principal);
-        let known = self.heads.resolved.get(&reader).await.filter(|known| !known.has_ended(Utc::now()));
+        let known = self.heads.resolved.get(&reader).filter(|known| !known.has_ended(Utc::now()));
         let carried_over = match (&known, principal) {
             (Some(known), _) if known.revision == snapshot.workspace.revision => {
                 return Ok(Feed { commit: known.head.commit, snapshot: snapshot.clone() });
@@ -70,7 +79,7 @@ impl Feeds {
             resolved.head = Box::pin(self.successor(caller, &resolved, swaps)).await?;
         }
         let commit = resolved.head.commit;
-        self.heads.resolved.insert(reader, resolved).await;
+        self.heads.resolved.insert(reader, resolved);
         Ok(Feed { commit, snapshot: snapshot.clone() })
     }
 
@@ -86,7 +95,7 @@ impl Feeds {
         let revision = snapshot.workspace.revision;
         let member = if let Principal::Active(caller) = &principal { caller.member().cloned() } else { None };
         let resolved = ResolvedFeed { head, revision, ledger_revision: revision, until, member, tombstones };
-        self.heads.resolved.insert(Reader::of(&principal), resolved).await;
+        self.heads.resolved.insert(Reader::of(&principal), resolved);
         Ok(Feed { commit: head.commit, snapshot })
     }
 
@@ -106,13 +115,17 @@ impl Feeds {
             let commit = self.build(workspace, Arc::new(recipe)).await?.id;
             let db = self.db().clone();
             let id = workspace.id;
-            let slot = RECORDING.take(Requester::workspace(id.0)).await?;
-            slot.run_to_end(async move { Recipe::store(&db, id, commit, &text).await }).await??;
+            self.heads.unstored.write(id, (commit, text), move |recipes| store(db.clone(), id, recipes)).await?;
             Ok(Head { commit, stale_at })
         };
         self.heads.by_recipe.remove_if(&key, is_stale).await;
         self.heads.by_recipe.get_or_make(key, build_and_store).await
     }
+}
+
+async fn store(db: PgPool, workspace: WorkspaceId, recipes: Vec<(ObjectId, String)>) -> Result<()> {
+    let _slot = RECORDING.take(Requester::workspace(workspace.0)).await?;
+    Recipe::store(&db, workspace, recipes).await
 }
 
 fn is_stale(head: Head) -> bool {

@@ -13,7 +13,7 @@ use crate::{
     },
     package::{name::PluginName, report::About},
     platform::{
-        cache::Cache,
+        cache::QuickCache,
         error::{Error, Result},
         words::shorten,
     },
@@ -26,12 +26,12 @@ const LONGEST_DESCRIPTION: usize = 500;
 pub type EncodedEntry = Arc<PerClient<Option<Box<str>>>>;
 
 /// By build, whether it is inline, whether it is a default, and its notice.
-pub struct Entries(Cache<(BuildId, bool, bool, Option<String>), EncodedEntry>);
+pub struct Entries(QuickCache<(BuildId, bool, bool, Option<String>), EncodedEntry>);
 
 impl Entries {
     pub fn new() -> Self {
         let size = |entry: &EncodedEntry| entry.iter().flat_map(|(_, text)| text).map(|text| text.len()).sum();
-        Self(Cache::new("entries", 24, size))
+        Self(QuickCache::new("entries", 24, size))
     }
 
     /// One for each offer. Fails rather than leave a plugin out, which would unload it.
@@ -46,7 +46,7 @@ impl Entries {
         let mut written = Vec::with_capacity(offers.len());
         let mut missing = HashMap::new();
         for at in 0..offers.len() {
-            written.push(self.0.get(&key(at)).await);
+            written.push(self.0.get(&key(at)));
             if written[at].is_none() {
                 missing.insert(offers[at].build.id.0, at);
             }
@@ -65,7 +65,7 @@ impl Entries {
                         &offer.build.number,
                     )),
                 };
-                self.0.insert(key(at), written[at].insert(write(offer, row.about.0, place)).clone()).await;
+                self.0.insert(key(at), written[at].insert(write(offer, row.about.0, place)).clone());
             }
         }
         written.into_iter().collect::<Option<_>>().ok_or_else(|| Error::internal("a recipe names an unknown build"))
@@ -107,7 +107,10 @@ pub fn file(
     let withdrawn = tombstones.iter().filter(|name| !is_offered(name));
     let tombstones: Vec<String> = withdrawn.filter_map(|name| Some(client.tombstone(name)?.to_string())).collect();
     let offered = entries.iter().filter_map(|entry| entry[client].as_deref());
-    let lines: Vec<&str> = offered.chain(tombstones.iter().map(String::as_str)).collect();
+    let lines = offered.chain(tombstones.iter().map(String::as_str));
     let head = head.to_string();
-    [head.strip_suffix('}').expect("an object"), ",\"plugins\":[\n", &lines.join(",\n"), "\n]}\n"].concat().into()
+    let mut pieces = vec![head.strip_suffix('}').expect("an object"), ",\"plugins\":[\n"];
+    pieces.extend(lines.flat_map(|line| [",\n", line]).skip(1));
+    pieces.push("\n]}\n");
+    pieces.concat().into()
 }

@@ -35,11 +35,12 @@ use crate::{
         Caller, Principal, Registry, Snapshot,
         model::{Build, TokenId, Version, VersionId, Workspace, WorkspaceId},
     },
-    catalog::deliveries::VersionSet,
+    catalog::deliveries::{self, Download, VersionSet},
     clients::ClientId,
     git::{ObjectId, pack::Streamed, stored::Placement},
     platform::{
-        cache::Cache,
+        batches::Batches,
+        cache::{Cache, QuickCache},
         error::{Error, Result},
         work::{Requester, Shares, Slots, Workers},
     },
@@ -65,8 +66,9 @@ pub struct Feeds {
     layouts: Cache<(WorkspaceId, ObjectId), (Arc<Layout>, VersionSet)>,
     documents: Cache<(WorkspaceId, ObjectId, ClientId), (Bytes, VersionSet)>,
     /// The last feed on record for each token. With the revision, since another server may have recorded one between.
-    delivered: Cache<TokenId, (ObjectId, i64)>,
-    downloaded: Cache<(TokenId, VersionId), Instant>,
+    delivered: QuickCache<TokenId, (ObjectId, i64)>,
+    downloaded: QuickCache<(TokenId, VersionId), Instant>,
+    unrecorded: Batches<WorkspaceId, Download>,
 }
 
 /// A feed that may be shown: what it offers is on record as sent, and its recipe is stored.
@@ -84,8 +86,9 @@ impl Feeds {
             packs: Packs::new(registry.clone()),
             layouts: Cache::new("layouts", 40, |(layout, _)| layout.size()),
             documents: Cache::new("documents", 12, |(json, _)| json.len()),
-            delivered: Cache::new("delivered", 8, |_| 0),
-            downloaded: Cache::new("downloaded", 8, |_| 0),
+            delivered: QuickCache::new("delivered", 8, |_| 0),
+            downloaded: QuickCache::new("downloaded", 8, |_| 0),
+            unrecorded: Batches::default(),
             registry,
         }
     }
@@ -118,11 +121,14 @@ impl Feeds {
         };
         let (layout, parcel) = self.layouts.get_or_make((caller.snapshot.workspace.id, build.commit), lay_out).await?;
         let pack = self.packs.stream(&layout).await?;
-        if let Some(key) = caller.token().map(|token| (token.id, version.id))
-            && self.downloaded.get(&key).await.is_none_or(|at| at.elapsed() > ONE_DOWNLOAD)
+        if let Some(token) = caller.token()
+            && self.downloaded.get(&(token.id, version.id)).is_none_or(|at| at.elapsed() > ONE_DOWNLOAD)
         {
-            Box::pin(self.record_download(caller.clone(), parcel)).await?;
-            self.downloaded.insert(key, Instant::now()).await;
+            let db = self.db().clone();
+            let workspace = caller.snapshot.workspace.id;
+            let download = Download { parcel, member: token.member, token: Some(token.id) };
+            self.unrecorded.write(workspace, download, move |all| record_downloads(db.clone(), workspace, all)).await?;
+            self.downloaded.insert((token.id, version.id), Instant::now());
         }
         Ok(pack)
     }
@@ -162,20 +168,14 @@ impl Feeds {
     async fn record(&self, principal: &Principal, feed: &Feed, parcel: VersionSet) -> Result<()> {
         let Some(token) = principal.token() else { return Ok(()) };
         let delivery = (feed.commit, feed.snapshot.workspace.revision);
-        if self.delivered.get(&token.id).await != Some(delivery) {
+        if self.delivered.get(&token.id) != Some(delivery) {
             let db = self.db().clone();
             let recipient = token.clone();
             let slot = Box::pin(RECORDING.take(principal.requester())).await?;
             Box::pin(slot.run_to_end(async move { parcel.record_feed(&db, &recipient).await })).await??;
-            self.delivered.insert(token.id, delivery).await;
+            self.delivered.insert(token.id, delivery);
         }
         Ok(())
-    }
-
-    async fn record_download(&self, caller: Caller, parcel: VersionSet) -> Result<()> {
-        let db = self.db().clone();
-        let slot = RECORDING.take(caller.requester()).await?;
-        slot.run_to_end(async move { parcel.record_download(&db, &caller).await }).await?
     }
 
     fn db(&self) -> &PgPool {
@@ -193,4 +193,9 @@ impl Feeds {
         let entries = self.entries.of(&self.registry, &name, &recipe.offers, &inline).await?;
         BUILDING.run(move || Commit::build(&name, &recipe, &inline, &entries)).await?
     }
+}
+
+async fn record_downloads(db: PgPool, workspace: WorkspaceId, downloads: Vec<Download>) -> Result<()> {
+    let _slot = RECORDING.take(Requester::workspace(workspace.0)).await?;
+    deliveries::record_downloads(&db, &downloads).await
 }

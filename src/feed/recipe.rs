@@ -97,15 +97,21 @@ impl Recipe {
         })?)
     }
 
-    pub async fn store(db: &PgPool, workspace: WorkspaceId, commit: ObjectId, text: &str) -> Result<()> {
+    /// Each is a commit with its recipe's text.
+    pub async fn store(db: &PgPool, workspace: WorkspaceId, recipes: Vec<(ObjectId, String)>) -> Result<()> {
+        let (commits, texts): (Vec<_>, Vec<_>) =
+            recipes.into_iter().map(|(commit, text)| (commit.to_string(), text)).unzip();
+        // Rows are locked in order, since other servers write the same ones.
         sqlx::query!(
             "insert into feed_recipes (workspace_id, commit_id, recipe)
-             values ($1, $2, $3)
+             select distinct on (commit_id) $1::bigint, commit_id, recipe
+             from unnest($2::text[], $3::text[]) new (commit_id, recipe)
+             order by commit_id
              on conflict (workspace_id, commit_id) do update
-             set recipe = $3, stored_at = now()",
+             set recipe = excluded.recipe, stored_at = now()",
             workspace.0,
-            commit.to_string(),
-            text
+            &commits,
+            &texts
         )
         .execute(db)
         .await?;

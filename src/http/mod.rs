@@ -5,7 +5,7 @@ pub mod extract;
 pub mod problem;
 pub mod rates;
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use sqlx::PgPool;
 
@@ -18,8 +18,19 @@ use crate::{
     search::Search,
 };
 
+/// One pointer, since each layer of the router clones it for every request.
 #[derive(Clone)]
-pub struct App {
+pub struct App(pub Arc<Services>);
+
+impl Deref for App {
+    type Target = Services;
+
+    fn deref(&self) -> &Services {
+        &self.0
+    }
+}
+
+pub struct Services {
     pub registry: Arc<Registry>,
     pub feeds: Arc<Feeds>,
     pub search: Arc<Search>,

@@ -22,6 +22,7 @@ use crate::{
         },
         version::VersionNumber,
     },
+    platform::input,
 };
 
 /// Far more than a marketplace of ten thousand plugins takes.
@@ -76,6 +77,11 @@ impl Entry {
             Some(Remote::Archive { sha256, .. }) => sha256.is_some(),
             _ => false,
         }
+    }
+
+    pub fn category(&self) -> Option<String> {
+        let written = self.fields.get("category")?.as_str()?;
+        input::label("category", written, 64).ok().map(Into::into)
     }
 
     pub fn version(&self) -> Option<VersionNumber> {

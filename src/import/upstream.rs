@@ -31,6 +31,8 @@ pub struct Package {
     pub commit: Option<String>,
     /// For a plugin whose own files give none.
     pub fallback_version: String,
+    /// The entry's. It is not written into a manifest, or a plugin that was imported before would be revised.
+    pub category: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -104,6 +106,7 @@ impl Upstream {
             archive: packing::pack(&listing)?,
             origin: origin.origin.clone(),
             commit: origin.commit.clone(),
+            category: entry.category(),
             fallback_version: version.map_or(UNVERSIONED.into(), String::from),
         };
         Ok((package, omissions))

@@ -42,6 +42,7 @@ pub struct Sourcing {
     pub commit: Option<String>,
     /// For a plugin whose own files give none.
     pub version: Option<String>,
+    pub category: Option<String>,
     pub commits: Vec<Commit>,
 }
 

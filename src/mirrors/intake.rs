@@ -62,7 +62,13 @@ impl Intake<'_> {
         outcome.summary = Some(Summary::of(&inspected.report, &omissions.remarks));
         if self.mirror.terms.takes(self.name) {
             self.check_nothing_is_lost(&omissions.unreachable).await?;
-            let sourcing = Sourcing { origin: package.origin, commit: package.commit, version, commits };
+            let sourcing = Sourcing {
+                origin: package.origin,
+                commit: package.commit,
+                version,
+                category: package.category,
+                commits,
+            };
             outcome.taken_as = self.take(&inspected, sourcing).await?;
         }
         Ok(())
@@ -217,6 +223,7 @@ impl Intake<'_> {
             take_over: true,
             origin: Some(sourcing.origin),
             origin_commit: sourcing.commit,
+            category: sourcing.category,
             mirrored: Some(Mirrored {
                 mirror: self.mirror.name.clone(),
                 review: self.mirror.terms.review,

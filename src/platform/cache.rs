@@ -1,4 +1,4 @@
-//! A cache that is bounded in bytes, counts its hits, and makes a missing value once however many ask.
+//! Caches that are bounded in bytes, and count their hits.
 
 use std::{hash::Hash, sync::Arc};
 
@@ -6,9 +6,12 @@ use prometheus_client::metrics::{counter::Counter, gauge::Gauge};
 
 use super::{error::Result, metrics::METRICS};
 
-/// What the library keeps beside each entry.
+/// What a library keeps beside each entry.
 const OVERHEAD: usize = 256;
+/// In bytes. It tells the library how many entries to expect.
+const USUAL_ENTRY: usize = 1024;
 
+/// It makes a missing value once, however many ask.
 pub struct Cache<K, V> {
     entries: moka::future::Cache<K, V>,
     lookups: Counter,
@@ -19,7 +22,7 @@ pub struct Cache<K, V> {
 impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cache<K, V> {
     /// `size` gives the bytes that a value points to.
     pub fn new(name: &'static str, mebibytes: u64, size: fn(&V) -> usize) -> Self {
-        let weigh = move |_: &K, value: &V| (OVERHEAD + size_of::<(K, V)>() + size(value)) as u32;
+        let weigh = move |_: &K, value: &V| weight::<K, V>(size, value) as u32;
         let entries = moka::future::Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
         let (lookups, misses, bytes) = METRICS.of_cache(name);
         Self { entries: entries.max_capacity(mebibytes << 20).weigher(weigh).build(), lookups, misses, bytes }
@@ -60,4 +63,50 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
         self.bytes.set(self.entries.weighted_size() as i64);
         made.map_err(Arc::unwrap_or_clone)
     }
+}
+
+/// For values that the caller puts in. A lookup costs a fraction of a [`Cache`]'s, which counts where a feed makes
+/// one for each plugin.
+pub struct QuickCache<K, V> {
+    entries: quick_cache::sync::Cache<K, V, BySize<V>>,
+    lookups: Counter,
+    misses: Counter,
+    bytes: Gauge,
+}
+
+#[derive(Clone)]
+struct BySize<V>(fn(&V) -> usize);
+
+impl<K, V> quick_cache::Weighter<K, V> for BySize<V> {
+    fn weight(&self, _: &K, value: &V) -> u64 {
+        weight::<K, V>(self.0, value) as u64
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> QuickCache<K, V> {
+    /// `size` gives the bytes that a value points to.
+    pub fn new(name: &'static str, mebibytes: u64, size: fn(&V) -> usize) -> Self {
+        let bytes = mebibytes << 20;
+        let entries = quick_cache::sync::Cache::with_weighter(bytes as usize / USUAL_ENTRY, bytes, BySize(size));
+        let (lookups, misses, bytes) = METRICS.of_cache(name);
+        Self { entries, lookups, misses, bytes }
+    }
+
+    pub fn get(&self, key: &K) -> Option<V> {
+        let value = self.entries.get(key);
+        self.lookups.inc();
+        if value.is_none() {
+            self.misses.inc();
+        }
+        value
+    }
+
+    pub fn insert(&self, key: K, value: V) {
+        self.entries.insert(key, value);
+        self.bytes.set(self.entries.weight() as i64);
+    }
+}
+
+fn weight<K, V>(size: fn(&V) -> usize, value: &V) -> usize {
+    OVERHEAD + size_of::<(K, V)>() + size(value)
 }

@@ -1,5 +1,6 @@
 //! What any server needs: a database, object storage, errors and logs.
 
+pub mod batches;
 pub mod cache;
 pub mod csv;
 pub mod database;

@@ -17,7 +17,7 @@ use crate::{
     api, backup,
     feed::{Feeds, InlineBudget},
     http::{
-        App,
+        App, Services,
         connect_options::ConnectOptions,
         rates::{RateOptions, Rates},
     },
@@ -139,7 +139,7 @@ impl Options {
         let former_urls = addresses::remember(db, &registry.public_url, &self.former_url).await?;
         let feeds = Arc::new(Feeds::new(registry.clone(), self.budget));
         let search = Search::open(registry.clone(), &self.location.private_folder("search")?);
-        Ok(App {
+        Ok(App(Arc::new(Services {
             registry,
             feeds,
             search: Arc::new(search.context("cannot keep a search index in the data directory")?),
@@ -149,7 +149,7 @@ impl Options {
             metrics_token: self.metrics_token.as_deref().map(|token| token.trim().into()),
             former_urls: former_urls.into(),
             default_workspace: workspace.as_str().into(),
-        })
+        })))
     }
 }
 

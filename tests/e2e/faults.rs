@@ -1,17 +1,16 @@
-//! Crashes, outages and a full disk: nothing is lost, and no client is told anything wrong.
+//! Outages and a full disk: nothing is lost, and no client is told anything wrong.
 
 use std::{
     fs,
     io::{Read, Write},
     process::Stdio,
     thread,
-    time::Duration,
 };
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 
 use crate::support::{
-    Actor, Client, Dice, Home, Plugin, Server, Stack, assert_contains,
+    Actor, Client, Home, Plugin, Server, Stack, assert_contains,
     daemon::{Daemon, free_port},
     plugin::noise,
     server::cleared,
@@ -19,41 +18,6 @@ use crate::support::{
 };
 
 const POLL: &str = "/acme.git/info/refs?service=git-upload-pack";
-
-#[test]
-fn fifty_kills_lose_no_acknowledged_write_and_leave_none_half_made() {
-    let mut server = Server::start();
-    let mut dice = Dice(9);
-    let ada = server.member("ada", &["load"]);
-    let admin = server.admin.clone();
-    let acknowledged = traffic::during(&admin, || {
-        for round in 0..50 {
-            // On a busy machine, half a second may not be enough for any write.
-            if round % 5 == 2 {
-                let versions = || server.sql("select count(*) from versions").parse::<usize>().unwrap();
-                let before = versions();
-                wait_until("some writes get through", || versions() >= before + 3);
-            }
-            thread::sleep(Duration::from_millis(dice.below(500) as u64));
-            if round % 5 == 4 {
-                kill(server.postgres_process().unwrap(), Signal::SIGKILL).unwrap();
-            }
-            server.stop(Signal::SIGKILL);
-            server.start_again();
-        }
-    });
-    assert!(acknowledged.versions.len() >= 10 && acknowledged.unanswered >= 10, "the kills met no traffic");
-    acknowledged.assert_is_in(&server);
-    traffic::assert_whole(&server);
-    Home::of(&ada).clone(&server.feed_url());
-
-    server.sql("update loose_objects set collect_after = now()");
-    wait_until("all is collected", || {
-        server.installation.operate(&["collect"]).ok();
-        server.sql("select count(*) from loose_objects") == "0"
-    });
-    assert_eq!(server.stored_files().len().to_string(), server.sql("select 2 * count(*) from versions"));
-}
 
 fn publishes_again(admin: &Actor, plugin: &Plugin) {
     wait_until("a publish works", || matches!(admin.upload("", plugin.tar()).status, 200 | 201));

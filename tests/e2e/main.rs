@@ -42,6 +42,7 @@ mod import_downloads;
 mod import_files;
 mod inspection;
 mod install;
+mod kills;
 mod layout;
 mod load;
 mod login;

@@ -263,3 +263,19 @@ fn neither_a_new_name_nor_a_revert_lets_a_bad_release_pass_unseen() {
     push("setup-kit", "1.2.0");
     assert_eq!(statuses(&admin.run_mirror()), ["setup removed", "setup-kit held"]);
 }
+
+#[test]
+fn a_plugin_without_a_category_takes_its_entrys_in_a_mirror_and_in_an_import() {
+    let server = Server::start_calling_loopback();
+    let admin = &server.admin;
+    let host = GitHost::start();
+    let listed = |name: &str| {
+        let entry = json!({ "name": name, "source": "./", "category": "Developer-Tools" });
+        let mut files = listing(json!([entry]));
+        files.files.extend(plugin_saying(name, "Hi.").files);
+        host.commit(name, "Begin", &files)
+    };
+    admin.mirror(json!({ "url": listed("lint") }));
+    run(&mut admin.cli(&["import", &listed("notes")])).ok();
+    assert_eq!(column(&admin.get("/plugins?category=developer%20tools").ok()["items"], "name"), ["lint", "notes"]);
+}

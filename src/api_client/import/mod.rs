@@ -149,6 +149,7 @@ impl Run<'_> {
             take_over: self.options.take_over,
             origin: Some(package.origin.clone()),
             origin_commit: package.commit.clone(),
+            category: package.category.clone(),
             allow_credentials: self.options.allow_credentials,
             dry_run: self.options.dry_run,
             ..PublishOptions::default()

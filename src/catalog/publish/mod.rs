@@ -65,6 +65,8 @@ pub struct PublishOptions {
     pub origin: Option<String>,
     /// The commit that they came from.
     pub origin_commit: Option<String>,
+    /// For the catalog, if the manifest names none.
+    pub category: Option<String>,
     /// Raise that part of the highest version, unless the content is the same, or the manifest's version is higher.
     #[param(inline)]
     pub bump: Option<Bump>,
@@ -140,6 +142,7 @@ impl PublishOptions {
                 return Err(Code::InvalidRequest.because("Give `origin` without credentials."));
             }
         }
+        self.category.as_deref().map(|category| input::label("category", category, 64)).transpose()?;
         let is_commit = |id: &String| (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         if !self.origin_commit.as_ref().is_none_or(is_commit) {
             return Err(Code::InvalidRequest.because("Give `origin_commit` as a commit id."));

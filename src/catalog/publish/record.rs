@@ -14,7 +14,7 @@ use crate::{
     },
     catalog::{
         builds::{Inspection, NewBuild},
-        channels,
+        categories, channels,
         prepare::{Inspected, Objects},
     },
     package::version::VersionNumber,
@@ -109,13 +109,13 @@ impl NewVersion<'_> {
                  plugin_id, number, number_key, state, held_because, asked_channel,
                  storage_key, content_sha256, archive_sha256, archive_size,
                  origin, origin_commit, published_by, provenance,
-                 mirror, upstream_commits, notes
+                 mirror, upstream_commits, notes, listed_category
              )
              values (
                  $1, $2, $3, $4, $5, $6,
                  $7, $8, $9, $10,
                  $11, $12, $13, (select provenance from tokens where id = $14),
-                 $15, $16, $17
+                 $15, $16, $17, $18
              )
              returning id",
             plugin.0,
@@ -135,6 +135,7 @@ impl NewVersion<'_> {
             mirrored.map(|mirrored| &mirrored.mirror),
             json!(mirrored.map_or(&[][..], |mirrored| &mirrored.commits)),
             super::notes::of(options, inspected)?,
+            options.category.as_deref().and_then(categories::key),
         );
         let version = VersionId(id.fetch_one(change.db()).await?);
         let build = NewBuild {

@@ -9,7 +9,7 @@ use axum::{
 use crate::{
     access::settings::{ReviewPolicy, SkillBudget},
     catalog::quota::{self, StorageUsage},
-    clients::{ClientId, PerClient},
+    clients::PerClient,
     declared,
     evidence::keys::{self, SigningKey},
     identity::workspaces::{self, WorkspaceUpdate, WorkspaceView},

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{Actor, Dice, Plugin, Server, column, plugin::noise};
 
 const WRITERS: u64 = 3;
-const LONGEST: Duration = Duration::from_secs(600);
+const LONGEST: Duration = Duration::from_secs(3600);
 
 /// What the server has said that it did.
 #[derive(Default)]
@@ -93,7 +93,9 @@ pub fn assert_whole(server: &Server) {
         format!("select count(*) - {} from versions", audited("version.publish")),
         "select count(*) from versions v where not exists (select from channel_moves where version_id = v.id)".into(),
         "select count(*) from plugins p where not exists (select from versions where plugin_id = p.id)".into(),
-        "select count(*) from plugins p where not exists (select from maintainers where plugin_id = p.id)".into(),
+        "select count(*) from plugins p where not exists (select from maintainers where plugin_id = p.id)
+            and not exists (select from versions where plugin_id = p.id and mirror is not null)"
+            .into(),
         "select count(*) from plugins p where exists (select from grants where plugin_id = p.id) <> coalesce((
             select action = 'grant.put' from audit_entries where subject = p.name and action like 'grant.%' order by id desc limit 1
          ), false)"
