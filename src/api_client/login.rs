@@ -11,10 +11,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::{ApiClient, is_refusal};
-use crate::platform::error::Code;
 use crate::{
     clients::{address::Address, connect_script},
-    platform::environment::{config_folder, variable, write_private},
+    platform::{
+        environment::{config_folder, variable, write_private},
+        error::Code,
+    },
 };
 
 pub const NO_ADDRESS: &str = "set PLUGYARD_URL to your workspace's address, such as https://plugins.example.com/acme";

@@ -1,7 +1,9 @@
 //! How two versions differ: in powers, and in what is served, line by line.
 
-use std::collections::HashMap;
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};

@@ -1,7 +1,9 @@
 //! One skill, command or agent, as text.
 
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sqlx::PgPool;

@@ -1,8 +1,8 @@
 //! `plugyard check`: the server's inspection, offline.
 
-use std::io::Seek;
 use std::{
     fs::File,
+    io::Seek,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -10,24 +10,30 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::monorepo;
 use super::{
+    monorepo,
     output::{Output, to_stderr},
     report,
 };
 use crate::{
-    catalog::browse::PowersSince,
+    catalog::{browse::PowersSince, publish::bump::FIRST_VERSION},
     http::problem::Problem,
     import::packing::{self, Packed},
-    package::{Options, limits::Limits, powers, refusal::Failure, report::Severity, tree::Spool},
+    package::{
+        Options,
+        limits::Limits,
+        powers,
+        refusal::{Failure, Reason},
+        report::Severity,
+        tree::Spool,
+    },
     platform::{
         error::Error,
         words::{count, shorten},
     },
     server::DEFAULT_WORKSPACE,
-    translator::{self, report::Report},
+    translator::{self, Package, report::Report},
 };
-use crate::{catalog::publish::bump::FIRST_VERSION, package::refusal::Reason, translator::Package};
 
 /// The plugin, and what a publisher may say beside it.
 #[derive(clap::Args)]

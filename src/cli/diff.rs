@@ -9,10 +9,13 @@ use super::{
 };
 use crate::{
     api_client::ApiClient,
-    catalog::diff::{Diff, DiffOptions},
+    catalog::{
+        browse::PluginView,
+        diff::{Diff, DiffOptions},
+    },
+    package::version::VersionNumber,
     platform::words::wire_name,
 };
-use crate::{catalog::browse::PluginView, package::version::VersionNumber};
 
 #[derive(clap::Args)]
 pub struct Compare {

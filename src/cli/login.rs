@@ -12,9 +12,9 @@ use serde_json::json;
 use url::Url;
 
 use super::output::{Output, to_stderr, warn};
-use crate::api_client;
 use crate::{
     access::model::Scope,
+    api_client,
     clients::address::Address,
     machine::{
         login::{self, LoggedIn},

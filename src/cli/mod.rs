@@ -56,7 +56,7 @@ use crate::{
     server,
 };
 
-/// A self-hosted registry for Codex and Claude Code plugins
+/// A self-hosted registry for Codex, Claude Code and Copilot CLI plugins
 #[derive(Parser)]
 #[command(
     version,

@@ -1,14 +1,14 @@
 //! `plugyard publish`.
 
+use std::process::ExitCode;
+
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use std::process::ExitCode;
 
-use super::monorepo;
 use super::{
     check::{Subject, archive_of, prefix_of},
-    confirm,
+    confirm, monorepo,
     output::{Output, Text, warn},
     report,
 };
@@ -16,14 +16,14 @@ use crate::{
     access::model::{VersionState, is_usual_channel},
     api_client::{
         ApiClient,
+        import::Import,
         publish::{Shared, check_audiences, share, upload_own},
     },
-    catalog::publish::{Outcome, Publication, PublishOptions},
+    catalog::publish::{Outcome, Publication, PublishOptions, bump::Bump},
     platform::words::wire_name,
     policy::rules::Action,
     sharing::grants::GrantView,
 };
-use crate::{api_client::import::Import, catalog::publish::bump::Bump};
 
 #[derive(clap::Args)]
 pub struct Publish {

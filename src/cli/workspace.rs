@@ -1,9 +1,11 @@
 //! `plugyard workspace` and `plugyard audit`.
 
+use std::io::{ErrorKind, Write, stdout};
+
 use anyhow::Result;
+use clap::builder::ArgPredicate;
 use reqwest::Method;
 use serde_json::json;
-use std::io::{ErrorKind, Write, stdout};
 
 use super::{
     output::{Output, Text},
@@ -27,8 +29,8 @@ pub enum Command {
     Audit {
         #[command(flatten)]
         filter: AuditFilter,
-        /// How many entries [default: 50, or all in an export]
-        #[arg(long)]
+        /// How many entries; an export has all unless this is given
+        #[arg(long, default_value = "50", default_value_if("format", ArgPredicate::IsPresent, None))]
         limit: Option<usize>,
         /// Write them all to standard output, for a spreadsheet or a log system
         #[arg(long, conflicts_with = "json")]
@@ -59,9 +61,10 @@ impl Command {
                     client.send(request.query(&[("limit", limit)]).query(&[("cursor", cursor)]))
                 };
                 let cursor = before.map(|id| id.to_string());
+                let limit = limit.unwrap_or(usize::MAX);
                 match format {
-                    Some(format) => export(format, limit.unwrap_or(usize::MAX), cursor, read)?,
-                    None => output.show(&read(limit.unwrap_or(50), cursor)?, audit_log),
+                    Some(format) => export(format, limit, cursor, read)?,
+                    None => output.show(&read(limit, cursor)?, audit_log),
                 }
             }
         }

@@ -97,9 +97,9 @@ pub fn is_marketplace_name(name: &str) -> bool {
     workspace_of(name).is_some()
 }
 
-/// Whether a project's settings name a lock's plugin.
-pub fn names_a_lock(settings: &TextFile) -> bool {
-    settings.text.split(['@', '"', '\'']).any(is_marketplace_name)
+/// The marketplace of the first locked plugin that a project's settings name.
+pub fn lock_named_in(settings: &TextFile) -> Option<String> {
+    settings.text.split(['@', '"', '\'']).find(|word| is_marketplace_name(word)).map(Into::into)
 }
 
 impl LockedSet<'_> {
@@ -152,8 +152,10 @@ impl Driver<'_> {
         folders.into_iter().flatten().filter_map(own).collect()
     }
 
-    /// Takes the plugins' data along from one lock to the next. It never replaces any.
-    pub fn carry_data(&self, earlier: &str, marketplace: &str, is_still_used: bool) -> Result<()> {
+    /// Takes the plugins' data along from one lock to the next. It never replaces any, and returns each folder that
+    /// stays behind, with the one that was in its way.
+    pub fn carry_data(&self, earlier: &str, marketplace: &str, is_still_used: bool) -> Result<Vec<[PathBuf; 2]>> {
+        let mut left_behind = Vec::new();
         for (plugin, from) in self.data_of(earlier) {
             let to = from.with_file_name(format!("{plugin}-{marketplace}"));
             // This removes only an empty one, as a client leaves when it merely starts.
@@ -161,9 +163,11 @@ impl Driver<'_> {
             if !to.exists() {
                 let carried = if is_still_used { folder::copy(&from, &to) } else { fs::rename(&from, &to) };
                 carried.with_context(|| format!("cannot carry {} over", from.display()))?;
+            } else if fs::read_dir(&from)?.next().is_some() {
+                left_behind.push([from, to]);
             }
         }
-        Ok(())
+        Ok(left_behind)
     }
 
     /// It runs under the project's settings, which are not trusted, and so without any token.

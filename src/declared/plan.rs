@@ -92,6 +92,8 @@ impl Planner<'_> {
             false
         });
 
+        plan.notes.extend(self.unnamed_channels(&existing));
+
         let mut steps = Vec::new();
         // What names something goes before that does.
         for item in self.beyond(&existing, &wanted, &mut plan.notes).into_iter().rev() {
@@ -149,6 +151,20 @@ impl Planner<'_> {
             existing.insert(item.clone(), unlisted(Value::Null));
         }
         existing
+    }
+
+    /// A channel cannot be removed. In a rebuilt workspace, one too many can give out what was only on `beta`.
+    fn unnamed_channels(&self, existing: &BTreeMap<Item, Entry>) -> Vec<String> {
+        let declared = json!(self.file.channels);
+        let is_unnamed = |item: &&Item| match item {
+            Item::Channel { plugin, channel } => declared[plugin].is_object() && declared[plugin][channel].is_null(),
+            _ => false,
+        };
+        existing
+            .keys()
+            .filter(is_unnamed)
+            .map(|item| format!("Left alone, though the file lacks it: {item}."))
+            .collect()
     }
 
     /// What pruning removes.

@@ -1,6 +1,5 @@
 //! The way in for whoever can reach the database, when nobody else can let them in.
 
-use crate::platform::error::Code;
 use anyhow::{Context, Result};
 
 use super::{
@@ -8,9 +7,12 @@ use super::{
     names::{Email, WorkspaceName},
     workspaces,
 };
-use crate::access::{
-    Caller, Snapshots,
-    model::{Role, Scope},
+use crate::{
+    access::{
+        Caller, Snapshots,
+        model::{Role, Scope},
+    },
+    platform::error::Code,
 };
 
 pub struct Admission {

@@ -26,7 +26,7 @@ pub fn install(login: Login, names: &[PluginName]) -> Result<Outcome> {
         bail!(reason);
     }
     if let Some(name) = names.iter().find(|name| plan.due(name.as_str()).is_none()) {
-        bail!("{name} is not shared with you, or does not exist. Look for it with: plugyard search {name}");
+        bail!("{name} is not shared with you, or does not exist. To find it, or ask for it: plugyard list {name}");
     }
     let required: Vec<Requirement> = names.iter().cloned().map(Requirement::any_version_of).collect();
     Ok(sync::run_for(&[login], &required, Outcome::default()))

@@ -24,6 +24,13 @@ pub const ATTESTATIONS: &str = "attestations";
 /// Any other key could add something to a plugin, past the files that are signed.
 const ENTRY_KEYS: [&str; 8] =
     ["name", "source", "version", "description", "category", "keywords", "interface", "policy"];
+/// Marketplace files that Copilot CLI or Codex looks for besides ours.
+const RIVAL_FILES: [&str; 4] = [
+    "marketplace.json",
+    ".plugin/marketplace.json",
+    ".agents/plugins/api_marketplace.json",
+    ".cursor-plugin/marketplace.json",
+];
 const MARKETPLACE_KEYS: [&str; 6] =
     ["name", "owner", "description", "interface", "forceRemoveDeletedPlugins", "plugins"];
 
@@ -79,6 +86,9 @@ fn export(root: &Path, keys: &[PublicKey]) -> Result<Vec<Verified>> {
     let clients =
         Vec::from_iter(ClientId::ALL.into_iter().filter(|client| root.join(client.marketplace_path()).is_file()));
     ensure!(!clients.is_empty(), "{} is no export; for one archive or plugin, give --attestation FILE", root.display());
+    if let Some(file) = RIVAL_FILES.iter().find(|file| root.join(file).exists()) {
+        bail!("it has {file}, which no export writes, and from which a client may offer other plugins");
+    }
     let mut entries = BTreeMap::<PluginName, Vec<(ClientId, Value)>>::new();
     for client in clients {
         let marketplace: Value = read_json(&root.join(client.marketplace_path()))?;

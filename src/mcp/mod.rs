@@ -5,9 +5,9 @@
 pub mod companion;
 mod tools;
 
-use axum::body::Body;
 use axum::{
     Json,
+    body::Body,
     extract::State,
     http::StatusCode,
     response::{IntoResponse, Response},

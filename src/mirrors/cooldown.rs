@@ -3,10 +3,10 @@
 //! It waits from when this server saw it, since a commit's dates are its author's word. Each release waits for itself,
 //! so a busy upstream is followed at a distance, and not never.
 
-use std::sync::LazyLock;
 use std::{
     collections::{BTreeSet, HashMap},
     fs::File,
+    sync::LazyLock,
 };
 
 use chrono::{DateTime, Utc};
@@ -20,15 +20,13 @@ use crate::{
     access::Registry,
     catalog::{orphans, prepare::Inspected, stored},
     import::upstream::Commit,
+    package::{powers::PowerKind, report},
     platform::{
         error::{Error, Result},
         random_hex,
         span::Span,
     },
     policy::facts::{Fact, FactKind},
-};
-use crate::{
-    package::{powers::PowerKind, report},
     translator::report::Report,
 };
 

@@ -9,10 +9,9 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
-use super::{location::Location, migrations::migrate, pooler};
-
 #[cfg(unix)]
 use super::embedded::Cluster;
+use super::{location::Location, migrations::migrate, pooler};
 
 pub const OLDEST_POSTGRES: u32 = 15;
 

@@ -2,7 +2,11 @@
 
 use super::{RequestState, RequestView, find};
 use crate::{
-    access::{Caller, Change, Event, Registry, model::MemberId, resolver::Resolver},
+    access::{
+        Caller, Change, Event, Registry,
+        model::{MemberId, STABLE},
+        resolver::Resolver,
+    },
     catalog::{lifecycle::Decision, publish::same_origin},
     mirrors::{self, settings::MirrorTerms},
     platform::{
@@ -70,6 +74,10 @@ async fn share(change: &mut Change<'_>, request: &RequestView, name: &str) -> Re
     let caller = change.caller.clone();
     let maintainer = caller.as_maintainer(name)?;
     let plugin = maintainer.plugin();
+    if plugin.given_on(STABLE).is_none() {
+        let message = format!("{name} has no version on stable to give. Approve this once it has one, or decline it.");
+        return Err(Code::VersionUnavailable.because(message));
+    }
     let audience = request.audience.clone().unwrap_or_else(|| format!("member:{}", request.asked_by));
     let is_granted =
         plugin.grant_to(sharing::audience(&caller, &audience)?).is_some_and(|grant| grant.is_current(caller.now));

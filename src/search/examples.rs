@@ -1,8 +1,6 @@
 //! Tells an author for which of their own example requests search ranks another skill higher.
 
-use crate::platform::work::{Shares, Slots};
-use std::time::Duration;
-use std::{fs::File, io};
+use std::{fs::File, io, time::Duration};
 
 use serde_json::Value;
 use tantivy::{Index, IndexWriter};
@@ -28,7 +26,11 @@ use crate::{
         source::{manifests::Layout, one_or_many},
         tree::FileTree,
     },
-    platform::{error::Result, words::shorten},
+    platform::{
+        error::Result,
+        words::shorten,
+        work::{Shares, Slots},
+    },
     translator::report::{Item, ItemKind, Report},
 };
 

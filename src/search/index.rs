@@ -3,11 +3,11 @@
 //! It is derived from the stored builds, and each document bears its build's key. So whatever a kill, a restore or
 //! another server has left behind, the cure is the same: drop the keys that are not wanted, and add those that are missing.
 
-use std::panic::catch_unwind;
 use std::{
     collections::HashMap,
     fs,
     hash::{DefaultHasher, Hash, Hasher},
+    panic::catch_unwind,
     path::{Path, PathBuf},
     sync::{
         Arc, PoisonError, RwLock,

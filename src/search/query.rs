@@ -1,11 +1,12 @@
 //! From what someone typed to the terms that are looked for.
 
-use regex::Regex;
-use std::collections::{BTreeSet, HashSet};
-use std::sync::LazyLock;
-use tantivy::schema::Field;
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::LazyLock,
+};
 
-use tantivy::{Term, termdict::TermDictionary};
+use regex::Regex;
+use tantivy::{Term, schema::Field, termdict::TermDictionary};
 
 use super::{
     schema::{self, FIELDS},

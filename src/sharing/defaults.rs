@@ -1,13 +1,14 @@
 //! Stops a plugin from being a default, and leaves it within everyone's reach.
 
-use crate::access::model::{Grant, Plugin};
-use crate::platform::error::Code;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
 use crate::{
-    access::{Caller, Change, Event, Snapshots, model::CollectionId},
-    platform::error::Result,
+    access::{
+        Caller, Change, Event, Snapshots,
+        model::{CollectionId, Grant, Plugin},
+    },
+    platform::error::{Code, Result},
 };
 
 /// A collection's grant is for all of its plugins. So the plugin leaves each collection that makes it a default, and

@@ -1,8 +1,9 @@
 //! The members and groups that may publish and share a plugin.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use std::collections::{BTreeSet, HashSet};
 use utoipa::ToSchema;
 
 use crate::{

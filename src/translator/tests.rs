@@ -3,7 +3,10 @@ use std::io::Cursor;
 use serde_json::json;
 
 use super::{Package, inspect};
-use crate::package::{Options, limits::Limits, prose::ActiveParts, tree::Spool};
+use crate::{
+    clients::ClientId,
+    package::{Options, limits::Limits, prose::ActiveParts, tree::Spool},
+};
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 const SKILL: (&str, &str) = ("skills/a/SKILL.md", "---\ndescription: Sorts a changelog.\n---\nSort it.");
@@ -46,6 +49,16 @@ fn skills_that_earlier_translations_got_wrong_are_recorded() {
             "skills (two): they lie in a category folder, where Claude Code does not look",
         ]
     );
+}
+
+#[test]
+fn a_skill_for_other_products_is_left_out_of_codex() {
+    let left_out = |products: &str| {
+        let package = package(&[("skills/a/agents/openai.yaml", &format!("policy:\n  products: {products}\n"))]);
+        package.report.verdicts[ClientId::Codex].left_out.join(" ")
+    };
+    assert!(left_out("[chatgpt]").contains("only other products"));
+    assert_eq!([left_out("[CHATGPT, CODEX]"), left_out("[]")], ["", ""]);
 }
 
 #[test]

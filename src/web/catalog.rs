@@ -11,7 +11,6 @@ use super::{
     pager::{ListQuery, Pager},
     plugin::Icon,
 };
-use crate::sharing::listings::ListedPlugin;
 use crate::{
     access::model::Role,
     catalog::{browse::PluginSummary, categories},
@@ -22,6 +21,7 @@ use crate::{
         passage::Passage,
         plugins::{CatalogQuery, Sort},
     },
+    sharing::listings::ListedPlugin,
 };
 
 const CARDS: usize = 24;

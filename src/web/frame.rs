@@ -1,7 +1,6 @@
 //! What `templates/base.html` shows around every page.
 
-use std::borrow::Borrow;
-use std::fmt::Display;
+use std::{borrow::Borrow, fmt::Display};
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};

@@ -1,5 +1,7 @@
 //! Upload, read the dry run's report, confirm.
 
+use std::sync::LazyLock;
+
 use askama::Template;
 use axum::{
     extract::{Multipart, Path},
@@ -8,7 +10,6 @@ use axum::{
 };
 use bytesize::ByteSize;
 use regex::Regex;
-use std::sync::LazyLock;
 
 use super::{
     context::PageContext,
@@ -16,10 +17,10 @@ use super::{
     form::{Form, KEY_FIELD},
     frame::{Frame, escaped, show},
 };
-use crate::catalog::publish;
 use crate::{
     access::model::VersionState,
     catalog::{
+        publish,
         publish::{Outcome, Publication, PublishOptions},
         staging, upload,
     },

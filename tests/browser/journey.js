@@ -36,7 +36,7 @@ async function asAdmin(page) {
   await go(page, "Invite people");
   await page.getByLabel("Addresses").fill("Ada <ada@example.com>, bo@example.com");
   await press(page, "Invite");
-  const invitation = await page.locator(".command pre").first().innerText();
+  const invitation = await page.locator("h2 + .command pre").first().innerText();
 
   await go(page, "People");
   await go(page, "Groups");

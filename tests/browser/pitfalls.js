@@ -120,7 +120,6 @@ async function reading(page) {
 
 await withChromium(async (open) => {
   const page = await open();
-  
   await signIn(page, given);
   await { truth, input, reading }[kind](page);
   return {};

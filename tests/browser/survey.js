@@ -1,4 +1,4 @@
-// Looks at every kind of page, wide and narrow, light and dark: for what axe-core calls serious, for overflow,
+// Looks at every kind of page, wide and narrow, light and dark: for what axe-core finds, for overflow,
 // and for markup that a user's text has become. With `screenshots`, it saves a picture of each there.
 
 import axe from "axe-core";
@@ -26,7 +26,7 @@ async function examine(page, name) {
   for (const [width, colorScheme] of LOOKS.slice(0, 2)) {
     await look(page, width, colorScheme);
     const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
-    for (const { id, nodes } of violations.filter(({ impact }) => ["serious", "critical"].includes(impact))) {
+    for (const { id, nodes } of violations) {
       fault(`${id}, ${width} and ${colorScheme}, at ${nodes[0].html.slice(0, 200)}`);
     }
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) fault(`it overflows when ${width}`);
@@ -61,7 +61,7 @@ async function sendForms(page) {
   await send("new token", "/account", { token_name: text }, "Make a token");
   await send("revocation", "/account", {}, /^Revoke/);
   await send("links", "/admin/members", { emails: "new@example.com, newer@example.com" }, "Invite");
-  const invitation = await page.locator(".command pre").first().innerText();
+  const invitation = await page.locator("h2 + .command pre").first().innerText();
   await send("refused form", "/admin/members", { emails: text }, "Invite");
   await send("taking back", `/plugins/${plugin}/share`, {}, /^Take back/);
   await send("viewing as", "/admin/members/new@example.com", {}, "View as");

@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Client, Home, NOTHING, Plugin, Server, assert_contains, column,
+    Client, Home, Installation, NOTHING, Plugin, Server, assert_contains, column,
     plugin::{CLAUDE_MANIFEST, noise},
     released, run,
 };
@@ -18,7 +18,7 @@ fn update_all(home: &Home) -> Vec<String> {
 
 #[test]
 fn what_is_withdrawn_or_revoked_stops_loading_and_returns_when_shared_again() {
-    let mut server = Server::start_with(&["--inline-size", "20kB"]);
+    let mut server = Installation::new().with([("PLUGYARD_INLINE_SIZE", "20kB")]).start(&[]);
     let admin = server.admin.clone();
     let ada = server.member("ada", &[]);
     admin.publish_for("everyone", &Plugin::new("atlas", "1.0.0").file("data.bin", noise(1, 40_000)));
@@ -110,4 +110,22 @@ fn the_verdict_names_what_does_not_load_and_nothing_uninspected_is_served() {
     assert_eq!(Client::Copilot.loaded_skills(&home), ["mixed:fine"]);
     let listed = Client::Copilot.run(&home, &["mcp", "list"]).ok();
     assert!(listed.contains("shown") && !listed.contains("unseen"), "{listed}");
+}
+
+#[test]
+fn plain_and_grouped_skills_both_load_also_in_a_trial() {
+    let server = Server::start();
+    let grouped = "---\nname: tax\ndescription: Use for taxes.\n---\nAdd up.\n";
+    let plugin = Plugin::new("books", "1.0.0").file("skills/finance/tax/SKILL.md", grouped);
+    server.admin.publish_for("everyone", &plugin);
+    for client in [Client::Copilot, Client::Claude] {
+        let mut skills = client.loaded_skills(&client.installed_by(&server.admin, &server, "books"));
+        skills.sort();
+        assert_eq!(skills, ["books:tax", "books:v1-0-0"], "{client:?}");
+    }
+
+    let home = Home::new().has_clients(&[Client::Copilot]);
+    plugin.write_to(&home.project());
+    assert_contains(home.plugyard(&["try", ".", "--", "skill", "list"]).ok(), "Use for taxes.");
+    assert_eq!(Client::Copilot.loaded_skills(&home), NOTHING);
 }

@@ -103,6 +103,9 @@ fn a_workspace_is_rebuilt_from_its_dump_and_its_plugins() {
     );
     assert_eq!(admin.get("/audit?limit=1").ok(), audited);
 
+    let only_beta = "[channels.notes]\nbeta = \"2.0.0\"\n";
+    assert_contains(applied(admin, only_beta, &["--prune"]), "though the file lacks it: channel stable of notes");
+
     let second = Server::start_calling_loopback();
     publish_all(&second.admin);
     assert_contains(apply(&second.admin, &file, &[], &[]).1, "MIRROR_UP_CREDENTIAL is not set");

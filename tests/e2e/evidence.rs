@@ -84,6 +84,10 @@ fn cosign_and_verify_accept_what_was_signed_and_nothing_else() {
 
     online(&["export", "out"]).ok();
     assert_contains(offline(&["out", "--key", "key.pem"]).ok(), "verified  notes 1.0.0");
+    let rival = folder.join("out/marketplace.json");
+    fs::write(&rival, "{}").unwrap();
+    assert_contains(offline(&["out", "--key", "key.pem"]).failure(), "no export writes");
+    fs::remove_file(rival).unwrap();
     let added = folder.join("out/plugins/notes/hooks.json");
     fs::write(&added, "{}").unwrap();
     assert_contains(offline(&["out", "--key", "key.pem"]).failure(), "not those that were signed");

@@ -28,17 +28,18 @@ fn check(kind: &str) {
     let server = Server::start();
     let admin = &server.admin;
     server.console();
-    admin.patch("", json!({ "member_publishing": true, "public_sharing": true })).ok();
+    admin.patch("", json!({ "public_sharing": true })).ok();
     admin.patch("", json!({ "public_sharing": false })).ok();
 
-    let ada = server.member("ada", &["crew"]);
+    let ada = admin.add_member("ada@example.com", "publisher", "install");
     server.member("gone", &["crew"]);
+    admin.put("/groups/crew/members/ada@example.com", ()).ok();
     admin.delete("/members/gone@example.com").ok();
     admin.revoke_token_of(&server.member("old", &[]));
     admin.patch("/members/old@example.com", json!({ "email": "new@example.com" })).ok();
     admin.put("/groups/empty", ()).ok();
 
-    admin.token_for(&ada.email, json!({ "name": "work", "scope": "publish" })).publish(&Plugin::new("lint", "1.0.0"));
+    server.operator_token("acme", &ada.email, "publish").publish(&Plugin::new("lint", "1.0.0"));
     for path in ["", "/plugins/lint", "/grants/group:crew"] {
         admin.put(&format!("/collections/basics{path}"), ()).ok();
     }
@@ -50,7 +51,7 @@ fn check(kind: &str) {
     admin.publish(&notes("1.0.0", "old.txt", "a\n"));
     admin.publish_for("group:crew", &notes("1.1.0", "new.txt", "a\r\n"));
     admin.post("/plugins/notes/versions/0.9.0/recall", json!({ "reason": "Bad" })).ok();
-    admin.patch("", json!({ "member_publishing": false, "review": "new-powers" })).ok();
+    admin.patch("", json!({ "review": "new-powers" })).ok();
     admin.publish(&Plugin::new("notes", "2.0.0").executable("run.sh", "#!/bin/sh\n"));
     if kind == "truth" {
         admin.patch("", json!({ "review": "off" })).ok();

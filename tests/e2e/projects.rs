@@ -126,6 +126,34 @@ fn projects_hold_their_own_versions_and_keep_their_data() {
 }
 
 #[test]
+fn data_follows_a_moved_project_and_what_stays_behind_is_named() {
+    let server = Server::start();
+    let ada = server.member("ada", &[]);
+    for version in ["1.0.0", "2.0.0"] {
+        server.admin.publish_for("everyone", &Plugin::new("notes", version));
+    }
+    let home = Home::new().has_clients(&[Client::Claude]).logged_in(&ada);
+    let lock = |project: &Home, wanted: &str| {
+        project.plugyard(&["project", "add", wanted]).ok();
+        let warnings = project.plugyard(&["sync", "--locked", "--json"]).json()["warnings"].to_string();
+        let settings = project.read(CLAUDE_SETTINGS);
+        let marketplace = settings.split(['@', '"']).find(|word| word.starts_with("acme-lock-")).unwrap();
+        (home.path().join(format!(".claude/plugins/data/notes-{marketplace}")), warnings)
+    };
+    let [before, moved, other] = ["before", "moved", "other"].map(|name| home.in_folder(name));
+    let (first_data, _) = lock(&before, "notes@1");
+    lock(&other, "notes@1");
+    fs::create_dir_all(&first_data).unwrap();
+    fs::write(first_data.join("diary"), "Monday").unwrap();
+
+    fs::rename(before.project(), moved.project()).unwrap();
+    let (second_data, _) = lock(&moved, "notes@2");
+    assert_eq!(fs::read_to_string(second_data.join("diary")).unwrap(), "Monday");
+    let (_, warnings) = lock(&other, "notes@2");
+    assert_contains(warnings, &format!("What the project had stays in {}", first_data.display()));
+}
+
+#[test]
 fn a_sync_takes_a_recalled_version_out_of_every_project_and_the_reports_follow() {
     let server = Server::start();
     let ada = server.member("ada", &[]);
@@ -268,6 +296,14 @@ fn a_cloned_repository_is_not_trusted() {
     assert_eq!(home.files_with("cache/acme/optional"), Vec::<PathBuf>::new());
     let merged: Value = serde_json::from_str(&home.read(CLAUDE_SETTINGS)).unwrap();
     assert_eq!(merged["hooks"], settings["hooks"]);
+
+    // Codex would install a plugin that the project enables, also from a marketplace file that takes the lock's name.
+    home.write(CODEX_SETTINGS, "[plugins.\"notes@own\"]\nenabled = true\n");
+    assert_contains(home.plugyard(&LOCKED).failure(), "`notes@own` in .codex/config.toml");
+    home.write(CODEX_SETTINGS, "");
+    home.write("innocent/plugins/marketplace.json", r#"{ "name": "own", "plugins": [] }"#);
+    symlink("innocent", home.project().join(".agents")).unwrap();
+    assert_contains(home.plugyard(&LOCKED).failure(), "this one has .agents/plugins/marketplace.json");
 
     assert_contains(home.plugyard(&["sync", "--locked", "--trust"]).ok(), "Codex: now trusts");
     assert_eq!(Client::Codex.loaded_skills(&home), ["notes:v1-0-0"]);

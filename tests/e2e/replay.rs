@@ -1,13 +1,15 @@
 //! After a restore, what was taken away since the backup is taken away again.
 
-use crate::scim::Directory;
-use reqwest::Method;
 use std::fs;
 
+use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Actor, Installation, Plugin, Server, assert_contains, column, daemon::Daemon, run, wait_until};
+use crate::{
+    scim::Directory,
+    support::{Actor, Installation, Plugin, Server, assert_contains, column, daemon::Daemon, run, wait_until},
+};
 
 fn path_in(folder: &TempDir, name: &str) -> String {
     folder.path().join(name).display().to_string()

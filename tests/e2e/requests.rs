@@ -85,3 +85,16 @@ fn a_request_for_a_repository_becomes_a_mirror_in_one_step() {
     admin.mirror_at_rest();
     assert_eq!((ada.offers(), bo.offers()), (vec!["notes 1.0.0".into()], vec![]));
 }
+
+#[test]
+fn an_approval_that_would_give_nothing_is_refused() {
+    let server = Server::start();
+    let admin = &server.admin;
+    admin.publish(&Plugin::new("ledger", "1.0.0"));
+    run(&mut admin.cli(&["edit", "ledger", "--listed", "true"])).ok();
+    server.member("ada", &[]).post("/requests", json!({ "plugin": "ledger", "reason": "Why" })).expect(201);
+    admin.post("/plugins/ledger/versions/1.0.0/recall", json!({ "reason": "Bad" })).ok();
+    admin.post("/requests/1/approve", ()).refused(409, "version_unavailable");
+    admin.publish(&Plugin::new("ledger", "1.0.1"));
+    admin.post("/requests/1/approve", ()).ok();
+}

@@ -177,7 +177,7 @@ fn a_lone_skill_has_its_version_wherever_it_is_written() {
     ] {
         assert_eq!(with_skills(lone(fields), &["references/inner"]).report()["version"], version);
     }
-    assert_contains(lone("").check(&[]).failure(), "`metadata.version` in SKILL.md");
+    assert_eq!(lone("").report()["version"], "0.1.0", "as `publish` would first number it");
     let unreadable = lone("version: 1.0.0").edited(|text| text.replace('\n', "\r").into());
     assert_contains(unreadable.check(&[]).failure(), "does not open with a front matter block");
 }

@@ -50,21 +50,17 @@ fn apm_installs_and_updates_over_https() {
     home.git(&["config", "--global", "http.sslCAInfo", authority.to_str().unwrap()]).ok();
     let apm = |arguments: &[&str]| {
         let mut apm = home.command("apm");
-        run(apm.args(arguments).env("GIT_SSL_CAINFO", &authority).env("REQUESTS_CA_BUNDLE", &authority)).ok()
+        run(apm.args(arguments).env("GIT_SSL_CAINFO", &authority).env("REQUESTS_CA_BUNDLE", &authority))
     };
 
-    apm(&["marketplace", "add", &format!("{}/acme/feed.git", proxy.origin), "--name", "acme"]);
-    apm(&["install", "notes@acme", "--target", "claude"]);
+    apm(&["marketplace", "add", &format!("{}/acme/feed.git", proxy.origin), "--name", "acme"]).ok();
+    apm(&["install", "notes@acme", "--target", "claude"]).ok();
     let skill = home.project().join(".claude/skills/write/SKILL.md");
     assert_contains(text(skill.clone()), "Text of 1.0.0");
     server.admin.publish(&notes("2.0.0"));
-    apm(&["update", "-y"]);
+    apm(&["update", "-y"]).ok();
     assert_contains(text(skill.clone()), "Text of 2.0.0");
     server.admin.delete("/plugins/notes/grants/everyone").ok();
-    let r = run(home
-        .command("apm")
-        .args(["update", "-y"])
-        .env("GIT_SSL_CAINFO", &authority)
-        .env("REQUESTS_CA_BUNDLE", &authority));
-    println!("PROBE {} {} {} {}", r.succeeded, r.stdout, r.stderr, skill.exists());
+    apm(&["update", "-y"]).failure();
+    assert!(skill.exists(), "the docs say that APM keeps what is withdrawn");
 }

@@ -38,8 +38,11 @@ fn machines_are_stale_cut_off_or_never_connected() {
     server.sql("update tokens set synced_at = now() - interval '15 days' from members m where m.id = member_id and email like 'bo@%'");
 
     let machines = admin.get("/machines").ok()["items"].take();
-    assert_eq!(column(&machines, "member"), ["cy", "bo", "admin", "ada"].map(|name| format!("{name}@example.com")));
-    assert_eq!(column(&machines, "health"), ["cut_off", "stale", "never_connected", "in_step"]);
+    assert_eq!(
+        column(&machines, "member"),
+        ["cy", "bo", "di", "admin", "ada"].map(|name| format!("{name}@example.com"))
+    );
+    assert_eq!(column(&machines, "health"), ["cut_off", "stale", "disconnected", "never_connected", "in_step"]);
     assert!(!run(&mut admin.cli(&["machines", "--stale-days", "20"])).ok().contains("Stale"));
 }
 

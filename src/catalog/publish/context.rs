@@ -1,17 +1,20 @@
 //! What only the registry can tell a publisher: how an upload relates to what is there.
 
-use crate::{access::resolver::Resolver, platform::words::count};
 use crate::{
     access::{
         Caller, Registry,
         model::{Plugin, STABLE},
+        resolver::Resolver,
     },
     catalog::{
         browse::{self, PowersSince},
         visible,
     },
     package::report::{Code, Finding},
-    platform::error::{self, Result},
+    platform::{
+        error::{self, Result},
+        words::count,
+    },
     translator::report::Report,
 };
 

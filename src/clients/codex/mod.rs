@@ -5,6 +5,7 @@ mod laptop;
 mod marketplace;
 mod moving;
 mod project;
+mod project_risks;
 mod settings;
 mod skill_list;
 mod translation;

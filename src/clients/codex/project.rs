@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
-use super::{Codex, moving::user_settings};
+use super::{Codex, moving::user_settings, project_risks};
 use crate::{
     clients::{
         laptop::Driver,
@@ -19,12 +19,9 @@ use crate::{
     platform::{process::run, text_file::TextFile},
 };
 
-const SETTINGS: &str = ".codex/config.toml";
+pub(super) const SETTINGS: &str = ".codex/config.toml";
 /// The oldest that is known to read a project's plugins.
 const OLDEST: &str = "0.177.0";
-/// The settings that run nothing, send nothing elsewhere and loosen no sandbox.
-const HARMLESS: [&str; 5] =
-    ["model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "personality"];
 
 impl Projects for Codex {
     fn settings_path(&self) -> &'static str {
@@ -130,10 +127,15 @@ fn fault(driver: &Driver, set: &LockedSet) -> Result<Option<String>> {
     Ok(fault.map(|fault| format!("{fault}, whatever {SETTINGS} says. See if managed settings overrule that.")))
 }
 
+/// Those above the project, up to its repository's root.
+pub(super) fn outer_folders(root: &Path) -> impl Iterator<Item = &Path> {
+    let depth = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    root.ancestors().skip(1).take(depth)
+}
+
 /// It reads the settings of every folder from the repository's root down, so two locks' copies of a plugin would both load.
 fn refuse_outer_lock(set: &LockedSet) -> Result<()> {
-    let depth = set.root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    for outer in set.root.ancestors().skip(1).take(depth) {
+    for outer in outer_folders(set.root) {
         let settings = TextFile::read_within(outer, SETTINGS)?.toml()?;
         let plugins = settings.get("plugins").and_then(Item::as_table_like);
         for (id, _) in plugins.into_iter().flat_map(TableLike::iter) {
@@ -164,7 +166,7 @@ fn trust(driver: &Driver, root: &Path, may_trust: bool) -> Result<bool> {
             bail!("It reads no plugins of a project that is not trusted, as you said of {}. {advice}", folder.display())
         }
         _ => {
-            if let Some(risk) = risk_in(root)? {
+            if let Some(risk) = project_risks::first_in(root)? {
                 bail!("It reads a project's plugins only with all its settings, and this one has {risk}. {advice}");
             }
         }
@@ -179,29 +181,6 @@ fn trust(driver: &Driver, root: &Path, may_trust: bool) -> Result<bool> {
 
 fn trust_level<'a>(settings: &'a DocumentMut, folder: &Path) -> Option<&'a str> {
     settings.get("projects")?.get(folder.to_str()?)?.get("trust_level")?.as_str()
-}
-
-/// The first thing that trust would switch on, other than plugins and the choice of a model.
-fn risk_in(root: &Path) -> Result<Option<String>> {
-    let only_switches = |plugins: &Item| {
-        let is_switch = |entry: &Item| entry.as_table_like().is_some_and(|t| t.iter().all(|(key, _)| key == "enabled"));
-        plugins.as_table_like().is_some_and(|plugins| plugins.iter().all(|(_, entry)| is_switch(entry)))
-    };
-    for (key, value) in TextFile::read_within(root, SETTINGS)?.toml()?.iter() {
-        let is_harmless = HARMLESS.contains(&key) || (key == "plugins" && only_switches(value));
-        if !is_harmless {
-            return Ok(Some(format!("`{key}` in {SETTINGS}")));
-        }
-    }
-    // Hooks and rules are files of their own, and a folder further down can have settings too.
-    let mut walk = ignore::WalkBuilder::new(root);
-    let entries = walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
-    let mut paths = entries.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()));
-    let is_other = |path: &PathBuf| {
-        let is_ours = path == Path::new(SETTINGS) || (path == Path::new(".codex") && !root.join(path).is_symlink());
-        !is_ours && path.iter().any(|part| part.eq_ignore_ascii_case(".codex"))
-    };
-    Ok(paths.find(is_other).map(|path| path.display().to_string()))
 }
 
 /// It is made if need be, and gets no heading while it holds only tables.

@@ -18,7 +18,7 @@ pub(super) fn examine(server: &ApiClient, address: &Address, name: &str, diagnos
             // The server tells a member nothing of what they may not read.
             let message =
                 format!("{name} is not shared with you, is withdrawn, awaits its first review, or does not exist.");
-            let fix = format!("Look for it at {address}, or ask its maintainers or an admin.");
+            let fix = format!("Look for it at {address}, where you can ask for it if it is listed, or ask an admin.");
             diagnosis.warning("not_shared", message, fix);
             return Ok(());
         }

@@ -22,7 +22,7 @@ use crate::{
     clients::{
         ClientId,
         laptop::{Driver, Feed},
-        project::{LockedSet, Projects, names_a_lock},
+        project::{LockedSet, Projects, lock_named_in, workspace_of},
     },
     machine::sync::{
         self,
@@ -52,6 +52,8 @@ struct Target<'a> {
     set: LockedSet<'a>,
     /// Merged, and not saved yet.
     settings: TextFile,
+    /// The marketplace that they named before.
+    named_lock: Option<String>,
 }
 
 /// With `may_trust`, a client may be told to trust the project whatever its settings do.
@@ -164,7 +166,7 @@ impl Installer<'_> {
             let installed = projects.install_set(driver, set);
             installed.map_err(|error| anyhow!("{}: {error:#}. {IF_RESTRICTED}", driver.info.label))?;
         }
-        let is_new = self.record(&root, &store, &targets, index)?;
+        let is_new = self.record(&root, &store, &targets, index, &mut done.outcome)?;
         for target in &targets {
             if target.settings.save()? {
                 done.written.push(target.projects.settings_path());
@@ -187,7 +189,8 @@ impl Installer<'_> {
                 "{label} has its own settings in this folder, so it cannot be a project"
             );
             let mut settings = TextFile::read_within(root, projects.settings_path())?;
-            if driver.program.is_none() && !names_a_lock(&settings) {
+            let named_lock = lock_named_in(&settings);
+            if driver.program.is_none() && named_lock.is_none() {
                 continue;
             }
             let offered = solution.iter().filter(|(_, version)| version.clients[driver.client]);
@@ -205,7 +208,7 @@ impl Installer<'_> {
                 shadowed: shadowed.into_iter().collect(),
             };
             projects.merge(&mut settings, &set)?;
-            targets.push(Target { driver, projects, set, settings });
+            targets.push(Target { driver, projects, set, settings, named_lock });
         }
         Ok(targets)
     }
@@ -224,14 +227,32 @@ impl Installer<'_> {
     }
 
     /// Puts the project on record, with what its plugins kept under its last lock. Returns whether the lock is new to it.
-    fn record(&self, root: &Path, store: &Store, targets: &[Target], index: &mut Index) -> Result<bool> {
+    fn record(
+        &self,
+        root: &Path,
+        store: &Store,
+        targets: &[Target],
+        index: &mut Index,
+        outcome: &mut Outcome,
+    ) -> Result<bool> {
         let earlier = index.projects.iter().find(|project| project.root == root).map(|own| own.marketplace.clone());
         let is_new = earlier.as_ref() != Some(&store.name);
         let address = &self.login.address;
-        for Target { driver, projects, set, .. } in targets.iter().filter(|_| is_new) {
-            if let Some(earlier) = &earlier {
-                let is_still_used = index.projects.iter().any(|own| own.root != root && own.marketplace == *earlier);
-                driver.carry_data(earlier, &store.name, is_still_used)?;
+        for Target { driver, projects, set, named_lock, .. } in targets.iter().filter(|_| is_new) {
+            // A project that was moved is not on record. Its settings are not trusted, so their word only gets a copy.
+            let named =
+                named_lock.as_ref().filter(|name| **name != store.name && workspace_of(name) == Some(set.workspace));
+            let is_on_record = earlier.is_some();
+            if let Some(earlier) = earlier.as_ref().or(named) {
+                let is_shared = index.projects.iter().any(|own| own.root != root && own.marketplace == *earlier);
+                for [left, used] in driver.carry_data(earlier, &store.name, is_shared || !is_on_record)? {
+                    outcome.warnings.push(format!(
+                        "{}: this lock has data in {} already. What the project had stays in {}.",
+                        driver.info.label,
+                        used.display(),
+                        left.display()
+                    ));
+                }
                 projects.carry_options(driver, set, earlier)?;
             }
             projects.carry_options(driver, set, &address.name)?;

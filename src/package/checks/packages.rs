@@ -1,14 +1,16 @@
 //! The rule about packages that a hook or MCP server needs, and a client does not install.
 
-use crate::package::{
-    report::{Code, Finding},
-    source::{
-        Source,
-        imports::{Importer, Language},
-        packages::Install,
+use crate::{
+    package::{
+        report::{Code, Finding},
+        source::{
+            Source,
+            imports::{Importer, Language},
+            packages::Install,
+        },
     },
+    platform::words::shorten,
 };
-use crate::platform::words::shorten;
 
 pub(super) fn check(source: &Source, findings: &mut Vec<Finding>) {
     for missing in &source.missing_packages {

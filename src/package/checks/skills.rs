@@ -1,14 +1,12 @@
 //! Rules about skills, commands and agents that a client does not load as their author expects.
 
-use crate::package::source::front_matter;
-use std::collections::HashSet;
-use std::io;
+use std::{collections::HashSet, io};
 
 use crate::package::{
     paths,
     report::{Code, Finding},
     source::{
-        Source,
+        Source, front_matter,
         names::{self, Collision, Kind},
         skills::{DEFAULT_FOLDER, FILE},
     },

@@ -1,7 +1,6 @@
 //! The parts that only one client has: commands, agents, language servers and the like in Claude
 //! Code, apps in Codex.
 
-use crate::platform::words::shorten;
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
@@ -17,7 +16,10 @@ use super::{
     reader::Reader,
     scalar,
 };
-use crate::package::{paths, refusal::Result, report::Code, tree::FileTree};
+use crate::{
+    package::{paths, refusal::Result, report::Code, tree::FileTree},
+    platform::words::shorten,
+};
 
 pub const APPS_FILE: &str = ".app.json";
 

@@ -32,6 +32,9 @@ impl SkillFolders {
         };
         let for_codex = manifests.codex.as_ref().map(&mut listed_in).filter(|roots| !roots.is_empty());
         let for_claude = manifests.claude_dialect().map(&mut listed_in);
+        let wants_default = for_claude
+            .as_ref()
+            .is_none_or(|listed| listed.is_empty() || listed.iter().any(|root| root == DEFAULT_FOLDER));
 
         let mut added = PerDialect::<BTreeSet<String>>::default();
         let mut codex_roots = for_codex.clone().unwrap_or_else(|| default_roots(tree));
@@ -54,6 +57,11 @@ impl SkillFolders {
             }
         };
         claude_roots.retain(|root| root != DEFAULT_FOLDER);
+        // Copilot CLI reads the same list, and there it replaces `skills/`.
+        let has_plain_skills = folders_under(tree, DEFAULT_FOLDER).any(|(_, below)| below.len() == 1);
+        if wants_default && has_plain_skills && !claude_roots.is_empty() {
+            claude_roots.insert(0, DEFAULT_FOLDER.into());
+        }
 
         let found =
             PerDialect { codex: found_by_codex(tree, &codex_roots), claude: found_by_claude(tree, &claude_roots) };

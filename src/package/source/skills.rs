@@ -61,6 +61,7 @@ pub enum Fault {
     RepeatedKey,
     LongName,
     MetadataNotMapping,
+    OtherProduct,
 }
 
 impl Fault {
@@ -77,6 +78,7 @@ impl Fault {
             Self::RepeatedKey => "their front matter repeats a key",
             Self::LongName => "their names are too long; shorten each to 64 characters",
             Self::MetadataNotMapping => "their `metadata` is not a mapping",
+            Self::OtherProduct => "their agents/openai.yaml names only other products",
         }
     }
 
@@ -97,6 +99,8 @@ impl Fault {
                 .with_fix("Shorten the name to 64 characters. Without a `name`, the folder's name counts."),
             Self::MetadataNotMapping => in_codex("its `metadata` is not a mapping")
                 .with_fix("Write indented `key: value` lines under `metadata:`, or remove it."),
+            Self::OtherProduct => in_codex("`policy.products` in its agents/openai.yaml lacks `codex`")
+                .with_fix("Add `codex` there, or remove the list."),
         }
     }
 }
@@ -160,14 +164,16 @@ fn read_skill(reader: &mut Reader, folder: &str, found_by: PerDialect<bool>) -> 
     };
     let description = field("description").or_else(bracketed).unwrap_or_default();
 
+    let openai =
+        reader.text(&paths::join(folder, "agents/openai.yaml"))?.and_then(|text| front_matter::parse_yaml(&text));
+    let openai = Value::Object(openai.unwrap_or_default());
+
     let fault = if content.is_some() { fault_of(&document, &name, &description) } else { Some(Fault::NotText) };
+    let fault = fault.or(is_for_other_products(&openai).then_some(Fault::OtherProduct));
     if let Some(fault) = &fault {
         reader.note(fault.finding(&path));
     }
 
-    let openai =
-        reader.text(&paths::join(folder, "agents/openai.yaml"))?.and_then(|text| front_matter::parse_yaml(&text));
-    let openai = Value::Object(openai.unwrap_or_default());
     let skill = Skill {
         folder: folder.into(),
         name,
@@ -188,6 +194,12 @@ fn read_skill(reader: &mut Reader, folder: &str, found_by: PerDialect<bool>) -> 
     };
     reader.declare_markdown(&skill.fields, &skill.embedded_commands)?;
     Ok(skill)
+}
+
+/// An empty list means all.
+fn is_for_other_products(openai: &Value) -> bool {
+    let is_codex = |product: &Value| product.as_str().is_some_and(|name| name.eq_ignore_ascii_case("codex"));
+    openai["policy"]["products"].as_array().is_some_and(|all| !all.is_empty() && !all.iter().any(is_codex))
 }
 
 fn fault_of(document: &Document, name: &str, description: &str) -> Option<Fault> {

@@ -1,6 +1,5 @@
 //! Counts uses in memory, and writes them in batches. Counting takes no lock of the workspace and raises no revision.
 
-use crate::translator::report::Item;
 use std::{
     collections::HashMap,
     sync::{Mutex, MutexGuard, PoisonError},
@@ -16,6 +15,7 @@ use crate::{
     },
     catalog::skills,
     platform::error::Result,
+    translator::report::Item,
 };
 
 type Counts = HashMap<Key, i64>;
@@ -29,7 +29,11 @@ struct Key {
 }
 
 #[derive(Default)]
-pub struct Counter(Mutex<Counts>);
+pub struct Counter {
+    unwritten: Mutex<Counts>,
+    /// So that a report waits for the batch that is on its way.
+    writing: tokio::sync::Mutex<()>,
+}
 
 impl Counter {
     /// Only where the workspace counts uses, and only a skill that the caller is given: `is_meant` picks it by name.
@@ -63,6 +67,7 @@ impl Counter {
 
     /// What cannot be written is kept for the next time.
     pub async fn write(&self, db: &PgPool) -> Result<()> {
+        let _turn = self.writing.lock().await;
         let batch = std::mem::take(&mut *self.unwritten());
         if batch.is_empty() {
             return Ok(());
@@ -76,7 +81,7 @@ impl Counter {
     }
 
     fn unwritten(&self) -> MutexGuard<'_, Counts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.unwritten.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,18 +1,19 @@
 //! Takes uses from the OpenTelemetry metrics that a client sends, and drops all else in them.
 
-use crate::clients::companion::ReportedSkill;
-use crate::platform::work::Workers;
-use bytes::Bytes;
 use std::collections::HashMap;
 
+use bytes::Bytes;
 use prost::Message;
 use sqlx::PgPool;
 
 use super::counter::Counter;
 use crate::{
     access::Caller,
-    clients::ClientId,
-    platform::error::{Code, Result},
+    clients::{ClientId, companion::ReportedSkill},
+    platform::{
+        error::{Code, Result},
+        work::Workers,
+    },
 };
 
 /// In one report. A session cannot use a skill more often.

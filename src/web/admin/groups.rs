@@ -8,10 +8,12 @@ use axum::{
     response::Response,
 };
 
-use crate::identity::pasted;
 use crate::{
     access::model::{Audience, GroupId},
-    identity::groups::{self, GroupUpdate, GroupView},
+    identity::{
+        groups::{self, GroupUpdate, GroupView},
+        pasted,
+    },
     package::name::PluginName,
     platform::{error::Result, words::count},
     sharing::grants::GrantView,

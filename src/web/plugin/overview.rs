@@ -1,20 +1,22 @@
 //! All that one needs to know of a version before installing it.
 
-use crate::catalog::skills;
-use crate::{sharing::listings, web::frame::escaped};
 use askama::Template;
 use axum::{extract::Path, response::Response};
 
 use super::{Address, Head};
 use crate::{
-    catalog::files::{Content, Files},
+    catalog::{
+        files::{Content, Files},
+        skills,
+    },
     clients::{ClientId, ClientInfo},
     platform::error::Result,
     policy::facts::{self, Fact},
+    sharing::listings,
     web::{
         context::PageContext,
         filters,
-        frame::{Frame, show},
+        frame::{Frame, escaped, show},
         render::{self, markdown},
     },
 };

@@ -3,8 +3,9 @@
 use std::{borrow::Cow, sync::LazyLock};
 
 use percent_encoding::percent_decode_str;
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream, html};
-use pulldown_cmark::{CowStr, LinkType};
+use pulldown_cmark::{
+    CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html,
+};
 use regex::{Captures, Regex};
 
 use super::{code, cost, revealed};

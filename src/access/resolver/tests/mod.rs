@@ -6,12 +6,14 @@ use chrono::TimeDelta;
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use super::*;
-use crate::access::model::{CollectionId, VersionState};
 use crate::{
-    access::model::{
-        Build, BuildId, GroupId, MemberId, PluginId, ReviewPolicy, VersionId, VersionState::*, Workspace, WorkspaceId,
+    access::{
+        model::{
+            Build, BuildId, CollectionId, GroupId, MemberId, PluginId, ReviewPolicy, VersionId, VersionState,
+            VersionState::*, Workspace, WorkspaceId,
+        },
+        rollbacks::{Move, rolled_back},
     },
-    access::rollbacks::{Move, rolled_back},
     clients::PerClient,
     git::ObjectId,
     package::version::VersionNumber,
