@@ -11,7 +11,7 @@ mod storage;
 mod usual;
 mod wire;
 
-use std::{env, fs, os::unix::fs::PermissionsExt};
+use std::{env, fs, os::unix::fs::PermissionsExt, thread, time::Duration};
 
 use self::{
     peers::{Gitea, Nginx},
@@ -40,6 +40,27 @@ pub fn compare(work: &str, unit: &str, ours: f64, (peer, theirs): (&str, f64), t
     println!("| {work} | {ours}{unit} | {peer}: {theirs}{unit} | {ratio}× | {target} |");
 }
 
+/// Prints what search adds apart, and returns the rest.
+fn idle_memory(registry: &Registry, work: &str, against: (&str, f64), target: Target, after_indexing: f64) -> f64 {
+    registry.feed("member-0").poll(&mut wire::Connection::to(registry.port));
+    // A server opens its index as it starts.
+    thread::sleep(Duration::from_secs(2));
+    let daemon = &registry.daemon;
+    let index = daemon.mapped_mebibytes("/data/search/");
+    let idle = daemon.mebibytes("VmRSS") - index;
+    compare(work, " MiB", idle, against, target);
+    compare(
+        "Of that, not the program's mapped files",
+        " MiB",
+        daemon.mebibytes("RssAnon"),
+        ("all", idle),
+        Target::Unset,
+    );
+    compare("Beside it, the mapped search index", " MiB", index, ("idle", idle), Target::Unset);
+    compare("All of a server that has just made that index", " MiB", after_indexing, ("idle", idle), Target::Unset);
+    idle
+}
+
 fn main() {
     let parts: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|asked| asked == part);
@@ -56,13 +77,8 @@ fn main() {
     let gitea = Gitea::start(&work.path().join("gitea"));
     let nginx = Nginx::start(&work.path().join("nginx"));
 
-    let idle = |registry: &Registry| {
-        registry.feed("member-0").poll(&mut wire::Connection::to(registry.port));
-        registry.daemon.mebibytes("VmRSS")
-    };
-    let usual = Registry::seeded(&work.path().join("usual"), USUAL);
-    let usual_idle = idle(&usual);
-    compare("Memory, idle", " MiB", usual_idle, ("limit", 50.0), Target::AtMost(1.0));
+    let (usual, after_indexing) = Registry::seeded(&work.path().join("usual"), USUAL);
+    let usual_idle = idle_memory(&usual, "Memory, idle", ("limit", 50.0), Target::AtMost(1.0), after_indexing);
     if wants("usual") {
         usual::polls_and_fetches(&usual, &gitea, &nginx);
         usual::publishing(&usual, &gitea);
@@ -70,8 +86,8 @@ fn main() {
     if !["pages", "cold", "changes", "codex", "memory"].into_iter().any(wants) {
         return;
     }
-    let large = Registry::seeded(&work.path().join("large"), LARGE);
-    compare("Memory, idle, large", " MiB", idle(&large), ("usual size", usual_idle), Target::Unset);
+    let (large, after_indexing) = Registry::seeded(&work.path().join("large"), LARGE);
+    idle_memory(&large, "Memory, idle, large", ("usual size", usual_idle), Target::Unset, after_indexing);
     if wants("pages") {
         large::pages(&large, &usual);
     }

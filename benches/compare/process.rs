@@ -64,8 +64,21 @@ impl Daemon {
     pub fn mebibytes(&self, field: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        in_mebibytes(line)
     }
+
+    /// What is in memory of the mapped files whose paths hold this.
+    pub fn mapped_mebibytes(&self, part_of_path: &str) -> f64 {
+        let maps = fs::read_to_string(format!("/proc/{}/smaps", self.0.id())).unwrap();
+        let sizes =
+            maps.match_indices(part_of_path).map(|(at, _)| maps[at..].lines().find(|line| line.starts_with("Rss:")));
+        sizes.flatten().map(in_mebibytes).sum()
+    }
+}
+
+/// Of a line such as `Rss: 12 kB`.
+fn in_mebibytes(line: &str) -> f64 {
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 impl Drop for Daemon {

@@ -49,8 +49,8 @@ fn plugyard(folder: &Path) -> Command {
 }
 
 impl Registry {
-    /// Started anew after the seeding, so that no cache is warm.
-    pub fn seeded(folder: &Path, size: Size) -> Self {
+    /// Started anew after the seeding, so that no cache is warm. With the MiB of the server that made the search index.
+    pub fn seeded(folder: &Path, size: Size) -> (Self, f64) {
         let empty = Self::start(folder, size, &[]);
         thread::scope(|threads| {
             for first in 0..4 {
@@ -72,7 +72,20 @@ impl Registry {
         ]);
         run(psql.arg("--file").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/seed.sql")));
         drop(empty);
-        Self::start(folder, size, &[])
+        let indexing = Self::start(folder, size, &[]);
+        indexing.wait_for_index();
+        let after_indexing = indexing.daemon.mebibytes("VmRSS");
+        drop(indexing);
+        (Self::start(folder, size, &[]), after_indexing)
+    }
+
+    /// A search answers 503 until then.
+    fn wait_for_index(&self) {
+        let search = || {
+            let url = format!("http://127.0.0.1:{}/api/v1/workspaces/acme/skills?q=when", self.port);
+            self.http.get(url).bearer_auth(&self.admin_token).send().unwrap().status().is_success()
+        };
+        assert!((0..30).any(|_| search()), "the search index is not made");
     }
 
     /// The limiters run, but one address sends a whole company's requests.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     body::Body,
     extract::{FromRequestParts, MatchedPath, Path, RawQuery, State},
-    http::{HeaderMap, header, request::Parts},
+    http::{self, HeaderMap, HeaderValue, Method, Uri, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use serde::Deserialize;
@@ -23,11 +23,14 @@ use crate::{
         request::{self, Fetch, Protocol, Request},
     },
     http::{App, extract, problem},
+    package::name::is_slug,
     platform::error::{Code, Error, Result},
 };
 
 /// After decompression.
 const LARGEST_REQUEST: usize = 4 << 20;
+const ADVERTISEMENT: HeaderValue = HeaderValue::from_static("application/x-git-upload-pack-advertisement");
+const RESULT: HeaderValue = HeaderValue::from_static("application/x-git-upload-pack-result");
 
 /// The same two routes under each kind of repository.
 macro_rules! repositories {
@@ -35,7 +38,7 @@ macro_rules! repositories {
         $(
             #[utoipa::path(get, path = $refs_path, tag = "git", summary = $what, responses((status = OK)))]
             async fn $refs(State(app): State<App>, repository: Repository, query: RawQuery, headers: HeaderMap) -> Answer {
-                Ok(advertise(&app, &repository, query, &headers).await?)
+                Ok(advertise(&app, &repository, query.0.as_deref(), &headers).await?)
             }
 
             #[utoipa::path(post, path = $pack_path, tag = "git", summary = $what, responses((status = OK)))]
@@ -155,12 +158,47 @@ impl Repository {
     }
 }
 
-async fn advertise(
-    app: &App,
-    repository: &Repository,
-    RawQuery(query): RawQuery,
-    headers: &HeaderMap,
-) -> Result<Response> {
+/// A request for `/{ws}.git` or one version, as git itself sends it. Nearly all that a server gets are such, and they
+/// are spared the router, its layers and its extractors.
+pub fn is_plain<B>(request: &http::Request<B>) -> bool {
+    !request.headers().contains_key(header::CONTENT_ENCODING)
+        && plain_address(request.method(), request.uri()).is_some()
+}
+
+/// The workspace, and for one version its plugin and repository.
+fn plain_address<'a>(method: &Method, uri: &'a Uri) -> Option<(&'a str, Option<(&'a str, &'a str)>)> {
+    let service = match *method {
+        Method::GET => "/info/refs",
+        Method::POST => "/git-upload-pack",
+        _ => return None,
+    };
+    let path = uri.path().strip_prefix('/')?.strip_suffix(service).filter(|path| !path.contains('%'))?;
+    let Some((workspace, rest)) = path.split_once('/') else { return Some((path.strip_suffix(".git")?, None)) };
+    let (name, repository) = rest.strip_prefix("plugins/")?.split_once('/')?;
+    let is_version = repository.ends_with(".git") && !repository.contains('/');
+    (is_version && is_slug(workspace) && !name.is_empty()).then_some((workspace, Some((name, repository))))
+}
+
+/// As the routes would answer it.
+pub async fn answer_plain(app: App, request: http::Request<Body>) -> Response {
+    let (parts, body) = request.into_parts();
+    let answer = async {
+        let address = plain_address(&parts.method, &parts.uri);
+        let repository = match address.ok_or_else(|| Error::internal("the request is not plain"))? {
+            (workspace, None) => Repository::Feed(extract::principal(&app, workspace, &parts.headers).await?),
+            (workspace, Some((name, repository))) => {
+                Repository::version(&app, workspace, name, repository, &parts.headers).await?
+            }
+        };
+        match parts.method {
+            Method::GET => advertise(&app, &repository, parts.uri.query(), &parts.headers).await,
+            _ => upload_pack(&app, &repository, &parts.headers, body).await,
+        }
+    };
+    answer.await.unwrap_or_else(problem::as_text)
+}
+
+async fn advertise(app: &App, repository: &Repository, query: Option<&str>, headers: &HeaderMap) -> Result<Response> {
     let is_fetch = query.is_some_and(|query| query.split('&').any(|pair| pair == "service=git-upload-pack"));
     if !is_fetch {
         return Err(Code::Forbidden.because(
@@ -171,7 +209,7 @@ async fn advertise(
         Protocol::V2 => protocol::capabilities()?,
         Protocol::V0 => protocol::advertisement(&repository.refs(app).await?)?,
     };
-    Ok(([(header::CONTENT_TYPE, "application/x-git-upload-pack-advertisement")], body).into_response())
+    Ok(([(header::CONTENT_TYPE, ADVERTISEMENT)], body).into_response())
 }
 
 async fn upload_pack(app: &App, repository: &Repository, headers: &HeaderMap, body: Body) -> Result<Response> {
@@ -179,9 +217,10 @@ async fn upload_pack(app: &App, repository: &Repository, headers: &HeaderMap, bo
     let body = match request.map_err(|error| Code::InvalidRequest.because(error.to_string()))? {
         Request::Probe => ().into_response(),
         Request::ListRefs(request) => protocol::list_refs(&repository.refs(app).await?, &request)?.into_response(),
-        Request::Fetch(fetch) => repository.fetch(app, &fetch).await?,
+        // Boxed, so that a poll does not carry the state of a fetch around.
+        Request::Fetch(fetch) => Box::pin(repository.fetch(app, &fetch)).await?,
     };
-    Ok(([(header::CONTENT_TYPE, "application/x-git-upload-pack-result")], body).into_response())
+    Ok(([(header::CONTENT_TYPE, RESULT)], body).into_response())
 }
 
 fn requested_protocol(headers: &HeaderMap) -> Protocol {

@@ -6,7 +6,7 @@ mod declared;
 mod evidence;
 mod feeds;
 mod first_command;
-mod git;
+pub mod git;
 mod health;
 mod identity;
 mod integrations;

@@ -16,8 +16,16 @@ use super::{
 
 type Waiting<T> = Vec<(T, oneshot::Sender<Result<()>>)>;
 
-/// A key has a queue for as long as one of its batches is being written.
-pub struct Batches<K, T>(Arc<Mutex<HashMap<K, Waiting<T>>>>);
+/// For one key. The second runs its statement while the first waits for the disk.
+const MOST_WRITERS: usize = 2;
+
+pub struct Batches<K, T>(Arc<Mutex<HashMap<K, Queue<T>>>>);
+
+/// It lasts for as long as it has a writer.
+struct Queue<T> {
+    waiting: Waiting<T>,
+    writers: usize,
+}
 
 impl<K, T> Default for Batches<K, T> {
     fn default() -> Self {
@@ -32,13 +40,15 @@ impl<K: Copy + Hash + Eq + Send + 'static, T: Send + 'static> Batches<K, T> {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let (report, outcome) = oneshot::channel();
-        let has_writer = {
+        let needs_writer = {
             let mut queues = self.queues();
-            let has_writer = queues.contains_key(&key);
-            queues.entry(key).or_default().push((item, report));
-            has_writer
+            let queue = queues.entry(key).or_insert(Queue { waiting: Vec::new(), writers: 0 });
+            queue.waiting.push((item, report));
+            let needs_writer = queue.writers < MOST_WRITERS;
+            queue.writers += usize::from(needs_writer);
+            needs_writer
         };
-        if !has_writer {
+        if needs_writer {
             tokio::spawn(Self(self.0.clone()).write_all(key, write));
         }
         outcome.await.map_err(Error::internal)?
@@ -58,17 +68,21 @@ impl<K: Copy + Hash + Eq + Send + 'static, T: Send + 'static> Batches<K, T> {
         }
     }
 
+    /// `None` ends the writer.
     fn take(&self, key: K) -> Option<Waiting<T>> {
         let mut queues = self.queues();
-        let batch = mem::take(queues.get_mut(&key)?);
-        if batch.is_empty() {
-            queues.remove(&key);
-            return None;
+        let queue = queues.get_mut(&key)?;
+        if !queue.waiting.is_empty() {
+            return Some(mem::take(&mut queue.waiting));
         }
-        Some(batch)
+        queue.writers -= 1;
+        if queue.writers == 0 {
+            queues.remove(&key);
+        }
+        None
     }
 
-    fn queues(&self) -> MutexGuard<'_, HashMap<K, Waiting<T>>> {
+    fn queues(&self) -> MutexGuard<'_, HashMap<K, Queue<T>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

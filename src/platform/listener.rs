@@ -1,16 +1,13 @@
 //! Takes connections, and drops those that stall.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{convert::Infallible, io, net::SocketAddr, time::Duration};
 
-use axum::{Router, extract::ConnectInfo, http::Request};
-use hyper::{
-    server::conn::http1,
-    service::{Service, service_fn},
-};
+use axum::{body::Body, extract::Request, response::Response};
+use futures::FutureExt;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
-    service::TowerToHyperService,
 };
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio_io_timeout::TimeoutStream;
@@ -36,7 +33,14 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
 
 /// Until `stopping`, and then until the requests under way are answered. A client has `time_limit` to send a
 /// request's head, and to read on.
-pub async fn serve(listener: TcpListener, routes: Router, time_limit: Duration, stopping: CancellationToken) {
+pub async fn serve<F>(
+    listener: TcpListener,
+    answer: impl Fn(Request, SocketAddr) -> F + Clone + Send + 'static,
+    time_limit: Duration,
+    stopping: CancellationToken,
+) where
+    F: Future<Output = Response> + Send + 'static,
+{
     let mut http = http1::Builder::new();
     let open = GracefulShutdown::new();
     http.timer(TokioTimer::new()).header_read_timeout(time_limit).max_buf_size(BUFFER);
@@ -52,11 +56,9 @@ pub async fn serve(listener: TcpListener, routes: Router, time_limit: Duration, 
         let _ = socket.set_nodelay(true);
         let mut socket = TimeoutStream::new(socket);
         socket.set_write_timeout(Some(time_limit));
-        let routes = TowerToHyperService::new(routes.clone());
-        let service = service_fn(move |mut request: Request<_>| {
-            request.extensions_mut().insert(ConnectInfo(peer));
-            routes.call(request)
-        });
+        let answer = answer.clone();
+        let service =
+            service_fn(move |request: Request<Incoming>| answer(request.map(Body::new), peer).map(Ok::<_, Infallible>));
         let connection = open.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service));
         METRICS.connections.inc();
         tokio::spawn(async move {

@@ -23,7 +23,7 @@ use crate::{
         name::PluginName,
         paths,
         report::{Code, Finding, tidy},
-        source::{manifests::Layout, one_or_many},
+        source::{manifests::Layout, one_or_many, skills::EVALS_FILE},
         tree::FileTree,
     },
     platform::{
@@ -34,7 +34,6 @@ use crate::{
     translator::report::{Item, ItemKind, Report},
 };
 
-const EVALS_FILE: &str = "evals/evals.json";
 const MOST_EXAMPLES: usize = 200;
 /// A plugin with more is not compared, since its draft is indexed in memory.
 const MOST_ITEMS: usize = 500;

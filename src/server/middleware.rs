@@ -30,8 +30,26 @@ use crate::{
 static SIGNING_IN: Slots = Slots::new("sign-ins", Shares { all: 6, workspace: 4, caller: 3 }, Duration::from_secs(20));
 const LARGEST_SIGN_IN: usize = 64 << 10;
 
+/// As a layer of the router.
+pub async fn around_route(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    around_request(&app, peer, request, |request| next.run(request)).await
+}
+
 /// Logs neither headers nor the query, which can hold secrets.
-pub async fn around_request(State(app): State<App>, request: Request, next: Next) -> Response {
+pub async fn around_request<F>(
+    app: &App,
+    peer: SocketAddr,
+    request: Request,
+    next: impl FnOnce(Request) -> F,
+) -> Response
+where
+    F: Future<Output = Response> + Send + 'static,
+{
     let start = Instant::now();
     let method = request.method().clone();
     let uri = request.uri().clone();
@@ -42,7 +60,7 @@ pub async fn around_request(State(app): State<App>, request: Request, next: Next
         true => tracing::debug_span!("request", %method, path),
         false => tracing::info_span!("request", %method, path),
     };
-    let answer = AssertUnwindSafe(answer(&app, kind, request, next)).catch_unwind().instrument(span).await;
+    let answer = AssertUnwindSafe(answer(app, kind, peer, request, next)).catch_unwind().instrument(span).await;
     let mut response = match answer.unwrap_or_else(|_| Err(Error::internal("a handler panicked"))) {
         Ok(response) => response,
         Err(error) => refusal(kind, error),
@@ -64,9 +82,19 @@ pub async fn around_request(State(app): State<App>, request: Request, next: Next
     response
 }
 
-async fn answer(app: &App, kind: &str, request: Request, next: Next) -> Result<Response> {
-    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().filter(|_| kind != "health");
-    let Some(peer) = peer else { return Ok(next.run(request).await) };
+async fn answer<F>(
+    app: &App,
+    kind: &str,
+    peer: SocketAddr,
+    request: Request,
+    next: impl FnOnce(Request) -> F,
+) -> Result<Response>
+where
+    F: Future<Output = Response> + Send + 'static,
+{
+    if kind == "health" {
+        return Ok(next(request).await);
+    }
     let sender = app.rates.sender(peer.ip(), request.headers());
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let costly_route = rates::is_costly(request.method(), route).then_some(route);
@@ -86,17 +114,20 @@ async fn answer(app: &App, kind: &str, request: Request, next: Next) -> Result<R
     // A publish stops while it only computes, and sees to the rest itself.
     let is_publish = route.ends_with("/{ws}/plugins") || route.starts_with("/{ws}/publish");
     if kind != "git" && !request.method().is_safe() && !is_publish {
-        return Box::pin(work::run_to_end(next.run(request))).await;
+        return Box::pin(work::run_to_end(next(request))).await;
     }
-    Ok(next.run(request).await)
+    Ok(next(request).await)
 }
 
 /// The body is read first, so that a slow sender holds no slot.
-async fn answer_costly(requester: Requester, request: Request, next: Next) -> Result<Response> {
+async fn answer_costly<F>(requester: Requester, request: Request, next: impl FnOnce(Request) -> F) -> Result<Response>
+where
+    F: Future<Output = Response> + Send + 'static,
+{
     let (parts, body) = request.into_parts();
     let body = extract::small_body(body, LARGEST_SIGN_IN).await?;
     let slot = SIGNING_IN.take(requester).await?;
-    slot.run_to_end(next.run(Request::from_parts(parts, body.into()))).await
+    slot.run_to_end(next(Request::from_parts(parts, body.into()))).await
 }
 
 /// Callers are told apart by their address. All workspaces that do not exist count as one.

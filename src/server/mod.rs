@@ -1,20 +1,20 @@
 //! Puts the parts of a server together, and takes them apart in order.
 
 mod background;
+mod dispatch;
 mod middleware;
 mod retention;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::middleware::from_fn_with_state;
 use clap::builder::NonEmptyStringValueParser;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     access::{Registry, Snapshots},
-    api, backup,
+    backup,
     feed::{Feeds, InlineBudget},
     http::{
         App, Services,
@@ -33,7 +33,6 @@ use crate::{
         telemetry::{self, LogFormat},
     },
     search::Search,
-    web,
 };
 
 pub const DEFAULT_WORKSPACE: &str = "team";
@@ -160,10 +159,11 @@ async fn answer(
     time_limit: Duration,
     stopping: CancellationToken,
 ) -> Result<()> {
-    let routes = web::add_pages(api::routes(), &app);
-    let routes = routes.layer(from_fn_with_state(app.clone(), middleware::around_request)).with_state(app.clone());
+    let router = dispatch::router(&app);
+    let state = app.clone();
+    let dispatch = move |request, peer| dispatch::answer(&state, &router, request, peer);
     // On a worker, which then answers a new connection without waking another thread.
-    let server = tokio::spawn(listener::serve(listener, routes, time_limit, stopping.clone()));
+    let server = tokio::spawn(listener::serve(listener, dispatch, time_limit, stopping.clone()));
     let out_of_time = async {
         stopping.cancelled().await;
         tokio::time::sleep(GRACE).await;

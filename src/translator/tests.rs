@@ -76,6 +76,7 @@ fn words_and_pictures_are_prose() {
     for edit in [
         ("README.md", "New!"),
         ("logo.PNG", "x"),
+        ("skills/a/evals/evals.json", "{}"),
         (SKILL.0, "---\ndescription: Use tools.\n---\n"),
         (MANIFEST, &manifest.to_string()),
     ] {

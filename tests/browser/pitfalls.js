@@ -100,7 +100,7 @@ async function reading(page) {
   await press(page, "Share");
   await press(page, "Share");
   assert.ok((await page.goBack())?.ok() ?? true);
-  await go(page, "Admin");
+  await go(page, /^Admin/);
 
   // By keyboard alone, from the catalog to a plugin.
   await page.goto(base);

@@ -35,7 +35,9 @@ fn check(kind: &str) {
     server.member("gone", &["crew"]);
     admin.put("/groups/crew/members/ada@example.com", ()).ok();
     admin.delete("/members/gone@example.com").ok();
-    admin.revoke_token_of(&server.member("old", &[]));
+    let old = server.member("old", &[]);
+    old.offers();
+    admin.revoke_token_of(&old);
     admin.patch("/members/old@example.com", json!({ "email": "new@example.com" })).ok();
     admin.put("/groups/empty", ()).ok();
 

@@ -3,7 +3,7 @@
 
 mod mentions;
 
-use std::{collections::BTreeMap, io, sync::LazyLock};
+use std::{collections::BTreeMap, io, path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -119,7 +119,7 @@ fn is_markdown(path: &str) -> bool {
 }
 
 pub(super) fn is_prose_by_name(path: &str) -> bool {
-    is_markdown(path) || IMAGES.contains(&extension(path).as_str())
+    is_markdown(path) || Path::new(path).ends_with(skills::EVALS_FILE) || IMAGES.contains(&extension(path).as_str())
 }
 
 fn is_manifest(path: &str) -> bool {

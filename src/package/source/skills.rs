@@ -24,6 +24,8 @@ use crate::{
 };
 
 pub const FILE: &str = "SKILL.md";
+/// In a skill's folder: the requests that should bring it up.
+pub const EVALS_FILE: &str = "evals/evals.json";
 pub const DEFAULT_FOLDER: &str = "skills";
 /// Codex cuts a description here.
 pub const MAX_DESCRIPTION: usize = 1024;
