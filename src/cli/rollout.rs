@@ -198,7 +198,7 @@ impl Release {
         let request = client.request(method, &["plugins", &plugin, "versions", &version, verb]).json(body);
         confirm.send(client, output, request, |changed: &StateChange| {
             let next = if verb == "recall" {
-                format!(" See who had it: plugyard sent {plugin} {version}")
+                format!(" See who had it: plugyard report sent {plugin} {version}")
             } else {
                 String::new()
             };

@@ -59,7 +59,10 @@ impl GrantView {
             (Some(channel), Some(version)) => format!("following {channel}, now {version}"),
             (Some(channel), None) if self.collection.is_some() => format!("following {channel}"),
             (Some(channel), None) => format!("following {channel}, which gives no version now"),
-            (None, Some(version)) => format!("pinned to {version}"),
+            (None, Some(version)) => match self.version.as_ref().filter(|pin| *pin != version) {
+                Some(pin) => format!("pinned to {pin}, which is not served and falls back on {version}"),
+                None => format!("pinned to {version}"),
+            },
             (None, None) => "pinned to a version that is not served".into(),
         };
         let until = self.expires_at.map(|end| format!(", until {}", words::moment(end))).unwrap_or_default();

@@ -54,6 +54,14 @@ struct Type {
     schema: Option<&'static str>,
 }
 
+impl Reference {
+    fn title(tag: &str) -> String {
+        let is_acronym = ["ci", "scim", "mcp"].contains(&tag);
+        let (upper, rest) = tag.split_at(if is_acronym { tag.len() } else { tag.ceil_char_boundary(1) });
+        upper.to_uppercase() + rest
+    }
+}
+
 pub async fn page(context: PageContext) -> Result<Response> {
     let mut tags = BTreeMap::<_, Vec<_>>::new();
     for (path, methods) in entries(&DESCRIPTION["paths"]) {

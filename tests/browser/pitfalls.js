@@ -33,6 +33,12 @@ async function truth(page) {
   assert.match(await read(page, "/admin/machines"), /new@example.com.*No longer connected/s);
   assert.match(await read(page, "/admin"), /Versions that wait for a review 1\s+notes 2\.0\.0/);
 
+  await page.goto(`${base}/plugins/lint/versions`);
+  await press(page, "Show the changes");
+  assert.match(page.url(), /since=1\.0\.0&version=1\.1\.0-beta\.1/);
+  const usage = await page.request.get(`${base}/plugins/notes/usage.csv?q=ada`);
+  assert.deepEqual((await usage.text()).match(/\w+@example.com/g), ["ada@example.com"]);
+
   await page.goto(`${base}/account`);
   await press(page, /^Revoke/);
   assert.doesNotMatch(await main(page), /Nobody's plugins change/);

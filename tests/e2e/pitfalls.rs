@@ -42,6 +42,7 @@ fn check(kind: &str) {
     admin.put("/groups/empty", ()).ok();
 
     server.operator_token("acme", &ada.email, "publish").publish(&Plugin::new("lint", "1.0.0"));
+    admin.publish(&Plugin::new("lint", "1.1.0-beta.1"));
     for path in ["", "/plugins/lint", "/grants/group:crew"] {
         admin.put(&format!("/collections/basics{path}"), ()).ok();
     }

@@ -53,8 +53,13 @@ pub async fn page(
     })
 }
 
-pub async fn export(context: PageContext, Path(Address { name, .. }): Path<Address>) -> Result<Response> {
-    let adoption = adoption::of(context.snapshots(), &context.caller, &name).await?;
+pub async fn export(
+    context: PageContext,
+    Path(Address { name, .. }): Path<Address>,
+    Query(list): Query<ListQuery>,
+) -> Result<Response> {
+    let mut adoption = adoption::of(context.snapshots(), &context.caller, &name).await?;
+    adoption.items.retain(|holder| list.matches(&holder.member));
     Ok(export::download(&format!("{name}-usage"), adoption.csv()))
 }
 

@@ -119,10 +119,8 @@ impl Versions {
 
     /// This page's, and the two that the form starts with.
     fn comparable(&self) -> Vec<&VersionSummary> {
-        let since = self.version_to_compare();
-        let is_chosen = |each: &VersionSummary| {
-            each.version == self.head.version.report.version || each.version.to_string() == since
-        };
+        let pair = self.pair_to_compare();
+        let is_chosen = |each: &VersionSummary| pair.contains(&&each.version);
         let all = self.head.plugin.versions.iter().enumerate();
         all.filter(|(place, each)| self.pager.places().contains(place) || is_chosen(each))
             .map(|(_, each)| each)
@@ -140,10 +138,12 @@ impl Versions {
         lower.iter().find(|each| !each.deleted && !own.deleted)
     }
 
-    /// The one below the version shown, or else another.
-    fn version_to_compare(&self) -> String {
+    /// The older and the newer: the version shown with the one below it, or else with the one above.
+    fn pair_to_compare(&self) -> [&VersionNumber; 2] {
         let shown = &self.head.version.report.version;
-        let all = || self.kept();
-        all().find(|other| *other < shown).or(all().rfind(|other| *other > shown)).unwrap_or(shown).to_string()
+        match self.kept().find(|other| *other < shown) {
+            Some(lower) => [lower, shown],
+            None => [shown, self.kept().rfind(|other| *other > shown).unwrap_or(shown)],
+        }
     }
 }
