@@ -6,6 +6,8 @@ alter table plugins
     add issues_url text,
     -- A plain member created it, so it is shared widely only on request.
     add is_personal boolean not null default false;
+-- Every catalog asks for them.
+create index listed_plugins on plugins (workspace_id, name) where is_listed;
 
 alter table versions add notes text;
 

@@ -80,7 +80,7 @@ impl Registry {
     }
 
     /// A search answers 503 until then.
-    fn wait_for_index(&self) {
+    pub fn wait_for_index(&self) {
         let search = || {
             let url = format!("http://127.0.0.1:{}/api/v1/workspaces/acme/skills?q=when", self.port);
             self.http.get(url).bearer_auth(&self.admin_token).send().unwrap().status().is_success()

@@ -34,6 +34,8 @@ pub fn cold_feed(folder: &Path) {
     for number in 0..2 {
         registry.publish(&sharing_files(number));
     }
+    // Or the next server would read the plugins for its search index too.
+    registry.wait_for_index();
     drop(registry);
     let mut most_reads = 0;
     let took = median((0..5).map(|_| {
