@@ -60,7 +60,7 @@ pub fn polls_during_changes(registry: &Registry) {
     compare("Polls, large, with a publish or grant every second", "/s", busy, ("quiet", quiet), AtLeast(0.5));
     let for_everyone = |second: usize| registry.publish(&Plugin::numbered(200 + 10 * second, 1));
     let (worst, _) = while_each_second(for_everyone, || rate(port, 10, poll));
-    compare("The same, if each is a publish to everyone", "/s", worst, ("quiet", quiet), Unset);
+    compare("The same, if each is a publish to everyone", "/s", worst, ("quiet", quiet), AtLeast(0.4));
     compare("The same, each member's first ever", "/s", first, ("quiet", quiet), Unset);
 }
 

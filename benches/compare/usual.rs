@@ -62,9 +62,9 @@ pub fn polls_and_fetches(registry: &Registry, gitea: &Gitea, nginx: &Nginx) {
     compare("", "/s", ours, ("git http-backend", by_backend), Unset);
     compare("", "/s", ours, ("nginx", file), AtLeast(0.6));
     let [ours, file] = in_turns(3, |_| [0, 1].map(|at| polls[at].rate(false, polls_right)));
-    compare("The same on kept connections", "/s", ours, ("nginx", file), Unset);
+    compare("The same on kept connections", "/s", ours, ("nginx", file), AtLeast(0.75));
 
-    let fetches = |work: &str, remotes: [Vec<Remote>; 4]| {
+    let fetches = |work: &str, remotes: [Vec<Remote>; 4], target_of_first| {
         let first = first_fetches(&remotes[0][views..]);
         let loads = remotes.map(|remotes| Load::new(remotes, Remote::fetch));
         let [ours, file, by_gitea, by_backend] =
@@ -73,9 +73,9 @@ pub fn polls_and_fetches(registry: &Registry, gitea: &Gitea, nginx: &Nginx) {
         compare(&work, "/s", ours, ("nginx", file), AtLeast(0.6));
         compare("", "/s", ours, ("Gitea", by_gitea), Unset);
         compare("", "/s", ours, ("git http-backend", by_backend), Unset);
-        compare("The same, each token's first, which is put on record", "/s", first, ("nginx", file), Unset);
+        compare("The same, each token's first, which is put on record", "/s", first, ("nginx", file), target_of_first);
     };
-    fetches("Fetch of a warm feed", remotes);
+    fetches("Fetch of a warm feed", remotes, Unset);
 
     registry.publish(&Plugin::sized(MEDIAN, 1, 7, 32_000));
     let path = format!("/acme/plugins/plugin-{MEDIAN}/1.1.0.git");
@@ -86,6 +86,7 @@ pub fn polls_and_fetches(registry: &Registry, gitea: &Gitea, nginx: &Nginx) {
     fetches(
         "Fetch of one linked plugin",
         [linked, vec![Remote::files(nginx.port, "linked", "any")], in_gitea, in_backend],
+        AtLeast(0.5),
     );
 }
 

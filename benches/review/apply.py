@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from inventory import MEMBERS, PLUGINS
+
 from server import Server
 
 GROUPS = 50
@@ -57,4 +58,7 @@ def report(server: Server) -> None:
     taken = applying.result()
     busy = statistics.median(meanwhile)
     print(f"| Apply 5,000 grants | {taken:.1f} s | {taken / LIMIT_SECONDS:.2f}× of {LIMIT_SECONDS} s |")
-    print(f"| {len(meanwhile)} polls meanwhile | {busy:.1f} ms, at worst {max(meanwhile):.0f} | {busy / quiet:.1f}× of quiet |")
+    slowest = max(meanwhile)
+    print(
+        f"| {len(meanwhile)} polls meanwhile | {busy:.1f} ms, at worst {slowest:.0f} | {busy / quiet:.1f}× of quiet |"
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 import apply
 import holds
 import inventory
+
 from server import serve
 
 
