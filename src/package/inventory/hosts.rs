@@ -33,7 +33,10 @@ pub(super) fn read(text: &str, found: &mut Found) {
         }
     }
     for bare in BARE.find_iter(text) {
-        let is_part_of_more = text[..bare.start()].ends_with(['@', '.', '/', '%', '_'])
+        let before = &text[..bare.start()];
+        // An accented letter belongs to the name. Scripts without case put no space before one.
+        let is_part_of_more = before.ends_with(['@', '.', '/', '%', '_'])
+            || before.ends_with(|c: char| c.is_lowercase() || c.is_uppercase())
             || (!bare.as_str().ends_with('/') && continues(&text[bare.end()..]));
         if let Some(name) = normalize(bare.as_str().trim_end_matches('/')).filter(|_| !is_part_of_more) {
             found.name(Name::Host(name), bare.start());

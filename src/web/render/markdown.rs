@@ -259,8 +259,9 @@ mod tests {
 
     #[test]
     fn deep_nesting_is_shown_as_it_is() {
-        assert!(rendered(&">".repeat(10_000)).starts_with("<pre"));
-        assert!(rendered(&"<div>".repeat(10_000)).starts_with("<pre"));
+        for opening in [">", "<div>"] {
+            assert!(rendered(&opening.repeat(10_000)).contains("so this is its source.</p><pre"));
+        }
     }
 
     const PIECES: [&str; 20] = [

@@ -159,10 +159,10 @@ fn a_channel_gives_its_latest_good_version_and_else_stable() {
 }
 
 #[test]
-fn a_pin_keeps_a_yanked_version_and_falls_below_a_recalled_one() {
+fn a_pin_keeps_a_yanked_version_and_falls_below_a_recalled_or_held_one() {
     let pinned =
         |n| given(&plugin(&[Released, Released, Yanked, Recalled, Released, Held], &[0, 2, 4], &[1]).pinning(ME, n));
-    assert_eq!([pinned(2), pinned(3), pinned(5)], [Some(2), Some(0), None]);
+    assert_eq!([pinned(2), pinned(3), pinned(5)], [Some(2), Some(0), Some(4)]);
 }
 
 #[test]
