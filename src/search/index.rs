@@ -17,7 +17,7 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tantivy::{
-    Index, IndexWriter, TantivyDocument, Term,
+    Index, IndexSettings, IndexWriter, TantivyDocument, Term,
     directory::MmapDirectory,
     merge_policy::{LogMergePolicy, NoMergePolicy},
 };
@@ -40,6 +40,8 @@ const WRITER_MEMORY: usize = 24 << 20;
 /// How many documents are held before they are committed.
 const BATCH: usize = 1000;
 const READS_AT_ONCE: usize = 8;
+/// In bytes. Each hit that is shown unpacks a block of its own.
+const STORED_BLOCK: usize = 2048;
 
 pub struct WorkspaceIndex {
     folder: PathBuf,
@@ -121,7 +123,9 @@ impl WorkspaceIndex {
 fn open_or_make(folder: &Path) -> Result<Index> {
     let open = || -> tantivy::Result<Index> {
         fs::create_dir_all(folder)?;
-        let index = Index::open_or_create(MmapDirectory::open(folder)?, FIELDS.schema.clone())?;
+        let settings = IndexSettings { docstore_blocksize: STORED_BLOCK, ..IndexSettings::default() };
+        let builder = Index::builder().schema(FIELDS.schema.clone()).settings(settings);
+        let index = builder.open_or_create(MmapDirectory::open(folder)?)?;
         schema::register_tokenizers(&index);
         Ok(index)
     };

@@ -55,8 +55,7 @@ pub fn check(text: &str) -> Result<()> {
 impl Query {
     pub fn new(text: &str, view: &View) -> Result<Self> {
         let normalized = words::normalized(text);
-        let mut typed: Vec<String> =
-            words::split(&CONTRACTION.replace_all(&normalized, ""), false).into_iter().map(|word| word.text).collect();
+        let mut typed: Vec<String> = words::split(&CONTRACTION.replace_all(&normalized, ""), false);
         let is_telling = |word: &String| words::STOP_WORDS.split(' ').all(|stop_word| stop_word != word);
         if typed.iter().any(is_telling) {
             typed.retain(is_telling);
@@ -96,7 +95,7 @@ impl Query {
     /// Which of its words a word of a text is.
     pub fn position_of(&self, word: &str) -> Option<usize> {
         // Stemming is slow, and keeps a word's first letter.
-        let first = word.chars().next()?;
+        let first = word.chars().next()?.to_lowercase().next()?;
         self.words.iter().find(|own| own.stem.starts_with(first))?;
         let stem = words::stem(word);
         self.words.iter().position(|own| own.stem == stem || own.completions.contains(&stem))

@@ -1,10 +1,7 @@
 //! The index as one caller may read it. Scores, corrections and counts are all reckoned from this, so what is hidden
 //! from a caller shapes nothing that they see.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use tantivy::{
     Index, ReloadPolicy, SegmentReader, TantivyDocument, Term,
@@ -42,13 +39,14 @@ pub struct Generation {
     views: Cache<(Option<MemberId>, Option<TokenId>), Arc<View>>,
 }
 
-/// Each list has one item for each document.
 pub struct Segment {
     pub reader: SegmentReader,
     store: StoreReader,
-    keys: Vec<u64>,
+    /// The documents that are not deleted, each after its build's key, in order.
+    by_key: Vec<(u64, u32)>,
+    /// Of each document.
     pub classes: Vec<Class>,
-    /// For each ranked field, in tantivy's one-byte code.
+    /// For each ranked field, of each document, in tantivy's one-byte code.
     pub lengths: Vec<Vec<u8>>,
 }
 
@@ -75,8 +73,7 @@ pub struct FieldStatistics {
 impl Generation {
     pub fn of(index: &Index) -> Result<Self> {
         let segments = Segment::all_of(index)?;
-        let keys =
-            segments.iter().flat_map(|segment| segment.reader.doc_ids_alive().map(|doc| segment.keys[doc as usize]));
+        let keys = segments.iter().flat_map(|segment| segment.by_key.iter().map(|&(key, _)| key));
         let size = |view: &Arc<View>| view.segments.iter().map(|segment| size_of_val(&segment.places[..])).sum();
         Ok(Self { keys: keys.collect(), segments, views: Cache::new("search_views", 24, size) })
     }
@@ -87,12 +84,11 @@ impl Generation {
         if let Some(view) = self.views.get(&key).await.filter(|view| Arc::ptr_eq(&view.catalog, &catalog)) {
             return view;
         }
-        let places: HashMap<u64, u32> =
-            catalog.listings().map(|(plugin, version)| key_of(plugin, version)).zip(0..).collect();
-        let segments = self
-            .segments
-            .iter()
-            .map(|segment| SegmentView::new(segment, |doc| places.get(&segment.keys[doc]).copied()));
+        let keys = Vec::from_iter(catalog.listings().map(|(plugin, version)| key_of(plugin, version)));
+        let segments = self.segments.iter().map(|segment| {
+            let of_plugin = |(place, &key)| segment.documents_of(key).map(move |doc| (doc, place));
+            SegmentView::new(segment, keys.iter().enumerate().flat_map(of_plugin))
+        });
         let view = Arc::new(View::new(catalog, segments.collect()));
         self.views.insert(key, view.clone()).await;
         view
@@ -115,13 +111,21 @@ impl Segment {
             let lengths = reader.get_fieldnorms_reader(ranked.field)?;
             Ok(documents.clone().map(|doc| lengths.fieldnorm_id(doc)).collect())
         });
+        let keys = column(schema::KEY)?;
+        let mut by_key = Vec::from_iter(reader.doc_ids_alive().map(|doc| (keys[doc as usize], doc)));
+        by_key.sort_unstable();
         Ok(Self {
             store: reader.get_store_reader(4)?,
-            keys: column(schema::KEY)?,
+            by_key,
             classes: column(schema::CLASS)?.into_iter().map(Class::from_stored).collect(),
             lengths: lengths.collect::<Result<_>>()?,
             reader,
         })
+    }
+
+    fn documents_of(&self, key: u64) -> impl Iterator<Item = usize> {
+        let first = self.by_key.partition_point(|&(own, _)| own < key);
+        self.by_key[first..].iter().take_while(move |&&(own, _)| own == key).map(|&(_, doc)| doc as usize)
     }
 
     pub fn postings(&self, term: &Term, record: IndexRecordOption) -> Result<Option<BlockSegmentPostings>> {
@@ -137,20 +141,19 @@ impl Segment {
 
 impl View {
     fn new(catalog: Arc<VisibleCatalog>, segments: Vec<SegmentView>) -> Self {
+        let visible =
+            Vec::from_iter(segments.iter().flat_map(|view| view.visible().map(|(doc, _)| (&*view.segment, doc))));
         let statistics = FIELDS.ranked.iter().enumerate().map(|(at, ranked)| {
             let mut documents = 0u64;
             let mut filled = 0u64;
             let mut words = 0u64;
-            for view in &segments {
-                let segment = &view.segment;
-                for (doc, _) in
-                    view.visible().filter(|&(doc, _)| (segment.classes[doc] == Class::Plugin) == ranked.is_of_plugin)
-                {
-                    let length = FieldNormReader::id_to_fieldnorm(segment.lengths[at][doc]);
-                    documents += 1;
-                    filled += u64::from(length > 0);
-                    words += u64::from(length);
-                }
+            let has_field =
+                |&&(segment, doc): &&(&Segment, usize)| (segment.classes[doc] == Class::Plugin) == ranked.is_of_plugin;
+            for &(segment, doc) in visible.iter().filter(has_field) {
+                let length = FieldNormReader::id_to_fieldnorm(segment.lengths[at][doc]);
+                documents += 1;
+                filled += u64::from(length > 0);
+                words += u64::from(length);
             }
             FieldStatistics { documents: documents as f32, average_length: words.max(1) as f32 / filled.max(1) as f32 }
         });
@@ -159,12 +162,13 @@ impl View {
 
     /// As it would be if these documents took the place of a plugin's. Theirs is the place past the catalog's end.
     pub fn with_draft(&self, replaced: Option<usize>, draft: &[Arc<Segment>]) -> Self {
-        let others = self.segments.iter().map(|view| {
-            SegmentView::new(&view.segment, |doc| {
-                view.place(doc).filter(|&place| Some(place) != replaced).map(|place| place as u32)
-            })
+        let others = self
+            .segments
+            .iter()
+            .map(|view| SegmentView::new(&view.segment, view.visible().filter(|&(_, place)| Some(place) != replaced)));
+        let own = draft.iter().map(|segment| {
+            SegmentView::new(segment, segment.by_key.iter().map(|&(_, doc)| (doc as usize, self.catalog.len())))
         });
-        let own = draft.iter().map(|segment| SegmentView::new(segment, |_| Some(self.catalog.len() as u32)));
         Self::new(self.catalog.clone(), others.chain(own).collect())
     }
 
@@ -193,9 +197,12 @@ impl View {
 }
 
 impl SegmentView {
-    fn new(segment: &Arc<Segment>, place_of: impl Fn(usize) -> Option<u32>) -> Self {
-        let place = |doc: u32| place_of(doc as usize).filter(|_| !segment.reader.is_deleted(doc)).unwrap_or(HIDDEN);
-        let places: Vec<u32> = (0..segment.reader.max_doc()).map(place).collect();
+    /// `visible` is as [`Self::visible`] gives it, in any order.
+    fn new(segment: &Arc<Segment>, visible: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut places = vec![HIDDEN; segment.classes.len()];
+        for (doc, place) in visible {
+            places[doc] = place as u32;
+        }
         Self { segment: segment.clone(), hides_nothing: !places.contains(&HIDDEN), places }
     }
 

@@ -1,6 +1,6 @@
 //! Cuts text into the words that are indexed and searched for.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, iter, ops::Range};
 
 use tantivy::tokenizer::{Language, Stemmer, StopWordFilter, TextAnalyzer, Token, TokenStream, Tokenizer};
 use unicode_normalization::UnicodeNormalization;
@@ -12,39 +12,40 @@ const LONGEST_WORD: usize = 40;
 pub const STOP_WORDS: &str = "a an and are as at be but by can do does for from has have help how i if in into is it me my need no \
     not of on or our please such that the their then there these they this to want was we what will with you your";
 
-pub struct Word {
-    /// In lowercase.
-    pub text: String,
-    /// Where it stands in the normalized text.
-    pub at: Range<usize>,
-}
-
 /// So that full-width letters and decomposed accents are found as they are typed.
 pub fn normalized(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfkc().collect::<String>().into() }
 }
 
+/// In lowercase.
+pub fn split(text: &str, with_single_characters: bool) -> Vec<String> {
+    let words = places(text, with_single_characters).map(|at| text[at].to_lowercase());
+    words.filter(|word| word.len() <= LONGEST_WORD).collect()
+}
+
+/// Where each word stands, in order.
+///
 /// Chinese, Japanese and Korean do not part their words by spaces, so each pair of characters counts as one. With
 /// `with_single_characters`, each character does too, so that a word of one can be found.
-pub fn split(text: &str, with_single_characters: bool) -> Vec<Word> {
-    let mut words = Vec::new();
-    let mut start = 0;
-    while let Some((offset, first)) = text[start..].char_indices().find(|(_, c)| c.is_alphanumeric()) {
-        start += offset;
-        let is_same_kind = |c: char| c.is_alphanumeric() && is_unspaced(c) == is_unspaced(first);
-        let mut end = text[start..].find(|c| !is_same_kind(c)).map_or(text.len(), |length| start + length);
-        if is_unspaced(first) {
-            words.extend(character_pairs(text, start..end, with_single_characters));
-        } else {
-            end += language_sign(&text[end..]).len();
-            let word = text[start..end].to_lowercase();
-            if word.len() <= LONGEST_WORD {
-                words.push(Word { text: word, at: start..end });
-            }
-        }
-        start = end;
-    }
-    words
+pub fn places(text: &str, with_single_characters: bool) -> impl Iterator<Item = Range<usize>> {
+    let runs = iter::successors(next_run(text, 0), |run| next_run(text, run.end));
+    runs.flat_map(move |run| {
+        let (word, pairs) = match text[run.clone()].starts_with(is_unspaced) {
+            true => (None, character_pairs(text, run, with_single_characters)),
+            false => (Some(run), Vec::new()),
+        };
+        word.into_iter().chain(pairs)
+    })
+}
+
+/// The next letters and digits that are all of a spaced script, or all of an unspaced one.
+fn next_run(text: &str, from: usize) -> Option<Range<usize>> {
+    let (offset, first) = text[from..].char_indices().find(|(_, c)| c.is_alphanumeric())?;
+    let start = from + offset;
+    let is_same_kind = |c: char| c.is_alphanumeric() && is_unspaced(c) == is_unspaced(first);
+    let end = text[start..].find(|c| !is_same_kind(c)).map_or(text.len(), |length| start + length);
+    let sign = if is_unspaced(first) { "" } else { language_sign(&text[end..]) };
+    Some(start..end + sign.len())
 }
 
 /// The end of `c#` or `c++`, but not what joins `page#anchor`.
@@ -55,13 +56,15 @@ fn language_sign(rest: &str) -> &'static str {
     ["#", "++"].into_iter().find(ends_word).unwrap_or("")
 }
 
-fn character_pairs(text: &str, run: Range<usize>, with_single_characters: bool) -> Vec<Word> {
+fn character_pairs(text: &str, run: Range<usize>, with_single_characters: bool) -> Vec<Range<usize>> {
     let edges: Vec<usize> = text[run.clone()].char_indices().map(|(at, _)| run.start + at).chain([run.end]).collect();
     let is_one_character = edges.len() == 2;
     let pairs = edges.windows(3).map(|edges| edges[0]..edges[2]);
     let singles =
         edges.windows(2).map(|edges| edges[0]..edges[1]).filter(|_| with_single_characters || is_one_character);
-    pairs.chain(singles).map(|at| Word { text: text[at.clone()].into(), at }).collect()
+    let mut places = Vec::from_iter(pairs.chain(singles));
+    places.sort_by_key(|at| at.start);
+    places
 }
 
 pub fn is_unspaced(c: char) -> bool {
@@ -95,7 +98,7 @@ pub fn stem(word: &str) -> String {
 struct WordTokenizer;
 
 struct WordStream {
-    words: std::vec::IntoIter<Word>,
+    words: std::vec::IntoIter<String>,
     token: Token,
 }
 
@@ -110,7 +113,7 @@ impl Tokenizer for WordTokenizer {
 impl TokenStream for WordStream {
     fn advance(&mut self) -> bool {
         let Some(word) = self.words.next() else { return false };
-        self.token.text = word.text;
+        self.token.text = word;
         self.token.position = self.token.position.wrapping_add(1);
         true
     }
@@ -131,7 +134,7 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<String> {
-        split(&normalized(text), false).into_iter().map(|word| word.text).collect()
+        split(&normalized(text), false)
     }
 
     #[test]
@@ -147,9 +150,14 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded(500))]
         #[test]
-        fn a_word_stands_where_it_says(text in "[a-cİß#+ 周报ー\u{301}.]{0,20}") {
-            for word in split(&text, true) {
-                prop_assert_eq!(text[word.at].to_lowercase(), word.text);
+        fn the_words_are_in_order_and_leave_out_no_letter(text in "[a-cİß#+ 周报ー\u{301}.]{0,20}") {
+            let places = Vec::from_iter(places(&text, true));
+            prop_assert!(places.is_sorted_by_key(|at| at.start));
+            for (at, _) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
+                prop_assert!(places.iter().any(|place| place.contains(&at)));
+            }
+            for at in places {
+                prop_assert!(text[at].trim_end_matches(['#', '+']).chars().all(char::is_alphanumeric));
             }
         }
     }
