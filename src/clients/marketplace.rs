@@ -11,9 +11,16 @@ use crate::{
 /// A tombstone is an empty plugin, whose folder must exist.
 pub const TOMBSTONE_FILE: &str = "withdrawn/.keep";
 
+/// It has a folder for each inline plugin.
+pub const PLUGINS_FOLDER: &str = "plugins";
+
 pub trait Marketplace {
     /// Where in a feed the client looks for its file.
     fn marketplace_path(&self) -> &'static str;
+    /// Where else in a repository it looks for one.
+    fn other_marketplace_paths(&self) -> &'static [&'static str] {
+        &[]
+    }
     /// All but the plugins.
     fn head(&self, head: &Head) -> Value;
     fn entry(&self, entry: &Entry) -> Value;
@@ -55,7 +62,7 @@ pub enum Place {
 }
 
 pub fn folder(plugin: &PluginName) -> String {
-    format!("plugins/{plugin}")
+    format!("{PLUGINS_FOLDER}/{plugin}")
 }
 
 /// Clients refuse a null where they expect text, so a field with nothing to say is left out.

@@ -11,8 +11,12 @@ use super::{
 };
 use crate::{
     access::model::Build,
-    clients::marketplace::{TOMBSTONE_FILE, folder},
-    git::{ATTRIBUTES, ATTRIBUTES_PATH, ObjectId, object::Object, tree::TreeBuilder},
+    clients::marketplace::{PLUGINS_FOLDER, TOMBSTONE_FILE},
+    git::{
+        ATTRIBUTES, ATTRIBUTES_PATH, ObjectId,
+        object::Object,
+        tree::{self, TreeBuilder},
+    },
     platform::{error::Result, metrics::METRICS},
 };
 
@@ -59,16 +63,22 @@ impl Commit {
     pub fn build(workspace: &str, recipe: &Recipe, inline: &[bool], entries: &[EncodedEntry]) -> Result<Self> {
         let start = Instant::now();
         let mut tree = TreeBuilder::default();
-        let mut objects = Vec::new();
+        let mut objects = Vec::<Object>::new();
         let inline = || recipe.offers.iter().zip(inline).filter_map(|(offer, is_inline)| is_inline.then_some(offer));
-        inline().for_each(|offer| tree.add_tree(&folder(&offer.plugin), offer.build.tree));
+        let folders = Vec::from_iter(inline().map(|offer| (offer.plugin.as_str(), offer.build.tree)));
         let file = |client| marketplace::file(client, workspace, recipe, entries, &recipe.tombstones);
         let marketplaces = recipe.clients.clients().map(|client| (client.marketplace_path(), file(client)));
         let others = [(ATTRIBUTES_PATH, ATTRIBUTES.into()), (TOMBSTONE_FILE, Vec::new())];
         for (path, content) in marketplaces.chain(others) {
-            let blob = Object::new(Kind::Blob, content);
-            tree.add_file(path, blob.id, false);
-            objects.push(blob);
+            // Two clients often get the same file, and hashing it is much of a build.
+            let same = objects.iter().find(|blob| blob.content() == content).map(|blob| blob.id);
+            let id = same.unwrap_or_else(|| objects.push_mut(Object::new(Kind::Blob, content)).id);
+            tree.add_file(path, id, false);
+        }
+        if !folders.is_empty() {
+            let plugins = tree::of_folders(&folders)?;
+            tree.add_tree(PLUGINS_FOLDER, plugins.id);
+            objects.push(plugins);
         }
         let root = tree.build(&mut objects)?;
         let commit = Object::commit(root.id, &format!("Plugins of {workspace}"));

@@ -30,6 +30,10 @@ impl Object {
         Self { id: ObjectId::from_bytes_or_panic(&id), kind, content }
     }
 
+    pub fn content(&self) -> &[u8] {
+        &self.content
+    }
+
     /// Compressing is left until here, since a poll needs only the id.
     pub fn write_entry(&self, out: &mut impl Write) -> io::Result<()> {
         write_entry(self.kind, self.content.len() as u64, &self.content[..], Compression::new(2), out)

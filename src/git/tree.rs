@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io};
 
 use gix_object::{
     Kind, WriteTo,
-    tree::{Entry, EntryKind},
+    tree::{Entry, EntryKind, EntryRef},
 };
 
 use super::{ObjectId, object::Object};
@@ -50,4 +50,25 @@ impl TreeBuilder {
         gix_object::Tree { entries }.write_to(&mut content)?;
         Ok(Object::new(Kind::Tree, content))
     }
+}
+
+/// A tree of nothing but trees that exist already. It copies no name, and so is quicker than a [`TreeBuilder`].
+pub fn of_folders<'a>(folders: &'a [(&'a str, ObjectId)]) -> io::Result<Object> {
+    let entry =
+        |(name, oid): &'a (&str, ObjectId)| EntryRef { mode: EntryKind::Tree.into(), filename: (*name).into(), oid };
+    let mut entries = Vec::from_iter(folders.iter().map(entry));
+    entries.sort();
+    let mut content = Vec::new();
+    gix_object::TreeRef { entries }.write_to(&mut content)?;
+    Ok(Object::new(Kind::Tree, content))
+}
+
+#[test]
+fn both_ways_give_one_tree() {
+    let id = Object::new(Kind::Tree, Vec::new()).id;
+    // Git's order is not that of the names.
+    let folders = ["a", "a-b", "a.b", "a0"].map(|name| (name, id));
+    let mut builder = TreeBuilder::default();
+    folders.iter().for_each(|&(name, id)| builder.add_tree(name, id));
+    assert_eq!(of_folders(&folders).unwrap().id, builder.build(&mut Vec::new()).unwrap().id);
 }

@@ -24,13 +24,6 @@ pub const ATTESTATIONS: &str = "attestations";
 /// Any other key could add something to a plugin, past the files that are signed.
 const ENTRY_KEYS: [&str; 8] =
     ["name", "source", "version", "description", "category", "keywords", "interface", "policy"];
-/// Marketplace files that Copilot CLI or Codex looks for besides ours.
-const RIVAL_FILES: [&str; 4] = [
-    "marketplace.json",
-    ".plugin/marketplace.json",
-    ".agents/plugins/api_marketplace.json",
-    ".cursor-plugin/marketplace.json",
-];
 const MARKETPLACE_KEYS: [&str; 6] =
     ["name", "owner", "description", "interface", "forceRemoveDeletedPlugins", "plugins"];
 
@@ -86,7 +79,9 @@ fn export(root: &Path, keys: &[PublicKey]) -> Result<Vec<Verified>> {
     let clients =
         Vec::from_iter(ClientId::ALL.into_iter().filter(|client| root.join(client.marketplace_path()).is_file()));
     ensure!(!clients.is_empty(), "{} is no export; for one archive or plugin, give --attestation FILE", root.display());
-    if let Some(file) = RIVAL_FILES.iter().find(|file| root.join(file).exists()) {
+    let checked = ClientId::ALL.map(|client| client.marketplace_path());
+    let mut others = ClientId::ALL.into_iter().flat_map(|client| client.other_marketplace_paths());
+    if let Some(file) = others.find(|file| !checked.contains(file) && root.join(file).exists()) {
         bail!("it has {file}, which no export writes, and from which a client may offer other plugins");
     }
     let mut entries = BTreeMap::<PluginName, Vec<(ClientId, Value)>>::new();

@@ -14,6 +14,10 @@ impl Marketplace for Codex {
         ".agents/plugins/marketplace.json"
     }
 
+    fn other_marketplace_paths(&self) -> &'static [&'static str] {
+        &[".agents/plugins/api_marketplace.json", ".claude-plugin/marketplace.json", ".cursor-plugin/marketplace.json"]
+    }
+
     fn head(&self, head: &Head) -> Value {
         json!({ "name": head.name, "interface": { "displayName": head.display_name } })
     }

@@ -1,24 +1,22 @@
 //! What trusting a project would switch on in Codex, other than the lock's plugins and the choice of a model.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use toml_edit::Item;
 
-use super::project::{SETTINGS, outer_folders};
-use crate::{clients::project::is_marketplace_name, platform::text_file::TextFile};
+use super::{
+    Codex,
+    project::{SETTINGS, outer_folders},
+};
+use crate::{
+    clients::{marketplace::Marketplace, project::is_marketplace_name},
+    platform::text_file::TextFile,
+};
 
 /// The settings that run nothing, send nothing elsewhere and loosen no sandbox.
 const HARMLESS: [&str; 5] =
     ["model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "personality"];
-/// Codex installs what a trusted project enables from a marketplace file of the project's own, even one that takes the
-/// lock's name.
-const MARKETPLACES: [&str; 4] = [
-    ".agents/plugins/marketplace.json",
-    ".agents/plugins/api_marketplace.json",
-    ".claude-plugin/marketplace.json",
-    ".cursor-plugin/marketplace.json",
-];
 
 /// As the end of a sentence.
 pub fn first_in(root: &Path) -> Result<Option<String>> {
@@ -48,7 +46,6 @@ fn is_harmless_switch(id: &str, entry: &Item) -> bool {
 fn in_files(root: &Path) -> Option<String> {
     let mut walk = ignore::WalkBuilder::new(root);
     let entries = walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
-    let marketplace_in = |folder: &Path| MARKETPLACES.iter().map(|file| folder.join(file)).find(|file| file.exists());
     let is_codexs = |path: &Path| {
         let is_ours = path == Path::new(SETTINGS) || (path == Path::new(".codex") && !root.join(path).is_symlink());
         !is_ours && path.iter().any(|part| part.eq_ignore_ascii_case(".codex"))
@@ -60,4 +57,11 @@ fn in_files(root: &Path) -> Option<String> {
     });
     let found = inner.or_else(|| outer_folders(root).find_map(marketplace_in))?;
     Some(found.strip_prefix(root).unwrap_or(&found).display().to_string())
+}
+
+/// Codex installs what a trusted project enables from a marketplace file of the project's own, even one that takes the
+/// lock's name.
+fn marketplace_in(folder: &Path) -> Option<PathBuf> {
+    let paths = [Codex.marketplace_path()].into_iter().chain(Codex.other_marketplace_paths().iter().copied());
+    paths.map(|path| folder.join(path)).find(|file| file.exists())
 }

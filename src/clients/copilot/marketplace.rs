@@ -19,8 +19,13 @@ impl Marketplace for Copilot {
         ".github/plugin/marketplace.json"
     }
 
+    fn other_marketplace_paths(&self) -> &'static [&'static str] {
+        &["marketplace.json", ".plugin/marketplace.json", ".claude-plugin/marketplace.json"]
+    }
+
+    /// So the two clients' files are often one object of a feed. Its tombstones do the removing.
     fn head(&self, head: &Head) -> Value {
-        json!({ "name": head.name, "owner": { "name": head.display_name } })
+        Claude.head(&Head { force_remove: false, ..*head })
     }
 
     fn local_source(&self, folder: &str) -> Value {
