@@ -14,9 +14,7 @@ const USUAL_ENTRY: usize = 1024;
 /// It makes a missing value once, however many ask.
 pub struct Cache<K, V> {
     entries: moka::future::Cache<K, V>,
-    lookups: Counter,
-    misses: Counter,
-    bytes: Gauge,
+    usage: Usage,
 }
 
 impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cache<K, V> {
@@ -24,22 +22,16 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
     pub fn new(name: &'static str, mebibytes: u64, size: fn(&V) -> usize) -> Self {
         let weigh = move |_: &K, value: &V| weight::<K, V>(size, value) as u32;
         let entries = moka::future::Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
-        let (lookups, misses, bytes) = METRICS.of_cache(name);
-        Self { entries: entries.max_capacity(mebibytes << 20).weigher(weigh).build(), lookups, misses, bytes }
+        Self { entries: entries.max_capacity(mebibytes << 20).weigher(weigh).build(), usage: Usage::of(name) }
     }
 
     pub async fn get(&self, key: &K) -> Option<V> {
-        let value = self.entries.get(key).await;
-        self.lookups.inc();
-        if value.is_none() {
-            self.misses.inc();
-        }
-        value
+        self.usage.count(self.entries.get(key).await)
     }
 
     pub async fn insert(&self, key: K, value: V) {
         self.entries.insert(key, value).await;
-        self.bytes.set(self.entries.weighted_size() as i64);
+        self.usage.bytes.set(self.entries.weighted_size() as i64);
     }
 
     pub async fn remove_if(&self, key: &K, is_stale: impl FnOnce(V) -> bool) {
@@ -50,17 +42,17 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
 
     /// A failure goes to all who waited, and is not kept.
     pub async fn get_or_make<F: Future<Output = Result<V>>>(&self, key: K, make: impl FnOnce() -> F) -> Result<V> {
-        self.lookups.inc();
+        self.usage.lookups.inc();
         if let Some(value) = self.entries.get(&key).await {
             return Ok(value);
         }
         // Boxed, so that a hit does not carry the state of a build around.
         let made = Box::pin(self.entries.try_get_with(key, async {
-            self.misses.inc();
+            self.usage.misses.inc();
             make().await
         }));
         let made = made.await;
-        self.bytes.set(self.entries.weighted_size() as i64);
+        self.usage.bytes.set(self.entries.weighted_size() as i64);
         made.map_err(Arc::unwrap_or_clone)
     }
 }
@@ -69,9 +61,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
 /// one for each plugin.
 pub struct QuickCache<K, V> {
     entries: quick_cache::sync::Cache<K, V, BySize<V>>,
-    lookups: Counter,
-    misses: Counter,
-    bytes: Gauge,
+    usage: Usage,
 }
 
 #[derive(Clone)]
@@ -88,22 +78,37 @@ impl<K: Hash + Eq, V: Clone> QuickCache<K, V> {
     pub fn new(name: &'static str, mebibytes: u64, size: fn(&V) -> usize) -> Self {
         let bytes = mebibytes << 20;
         let entries = quick_cache::sync::Cache::with_weighter(bytes as usize / USUAL_ENTRY, bytes, BySize(size));
-        let (lookups, misses, bytes) = METRICS.of_cache(name);
-        Self { entries, lookups, misses, bytes }
+        Self { entries, usage: Usage::of(name) }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        let value = self.entries.get(key);
-        self.lookups.inc();
-        if value.is_none() {
-            self.misses.inc();
-        }
-        value
+        self.usage.count(self.entries.get(key))
     }
 
     pub fn insert(&self, key: K, value: V) {
         self.entries.insert(key, value);
-        self.bytes.set(self.entries.weight() as i64);
+        self.usage.bytes.set(self.entries.weight() as i64);
+    }
+}
+
+struct Usage {
+    lookups: Counter,
+    misses: Counter,
+    bytes: Gauge,
+}
+
+impl Usage {
+    fn of(cache: &'static str) -> Self {
+        let (lookups, misses, bytes) = METRICS.of_cache(cache);
+        Self { lookups, misses, bytes }
+    }
+
+    fn count<V>(&self, found: Option<V>) -> Option<V> {
+        self.lookups.inc();
+        if found.is_none() {
+            self.misses.inc();
+        }
+        found
     }
 }
 
