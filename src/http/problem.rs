@@ -79,7 +79,12 @@ pub async fn from_rejection(response: Response) -> Response {
         StatusCode::PAYLOAD_TOO_LARGE => Code::RequestTooLarge.because("The request's body is too large."),
         _ => {
             let text = to_bytes(response.into_body(), 4096).await.unwrap_or_default();
-            Code::InvalidRequest.because(String::from_utf8_lossy(&text))
+            let text = String::from_utf8_lossy(&text);
+            match text.strip_prefix("Failed to deserialize query string: ") {
+                Some(fault) => Code::InvalidRequest
+                    .because(format!("A parameter of the URL cannot be read ({fault}). Correct it.")),
+                None => Code::InvalidRequest.because(text),
+            }
         }
     };
     error.into_response()

@@ -100,6 +100,7 @@ async function reading(page) {
   assert.match(diff, /ends\.txt.*line ends differ/s);
   assert.doesNotMatch(await upload(page, { name: "a.zip", mimeType: "application/zip", buffer: Buffer.from("PK\x03\x04 cut") }), /EOCD|curl/);
   assert.match(await read(page, "/admin/members?page=x"), /ada@example.com/);
+  assert.match(await read(page, "/admin/machines?stale_days=x"), /cannot be read \(stale_days: .*Correct it/);
 
   await page.goto(`${base}/plugins/lint/share`);
   await page.getByLabel("Share with").fill("everyone");
