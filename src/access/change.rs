@@ -6,25 +6,20 @@ use std::{
 };
 
 use chrono::Utc;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{
-    Caller, Principal, Snapshots,
+    Caller, Event, Principal, Snapshots,
     caller::not_found,
     impact::{ImpactRecorder, Record},
     load,
-    model::{Member, Snapshot, Workspace},
+    model::{Snapshot, Workspace},
     permission::{Admin, Proof},
-    topic::Topic,
 };
-use crate::{
-    jobs::{Job, Kind},
-    platform::{
-        error::Result,
-        work::{Shares, Slot, Slots},
-    },
+use crate::platform::{
+    error::Result,
+    work::{Shares, Slot, Slots},
 };
 
 /// Writers queue here rather than in Postgres, where each would hold a connection while it waits.
@@ -145,9 +140,7 @@ impl<'a> Change<'a> {
         let workspace = &before.workspace;
         let recording =
             self.recorder.take().map(|recorder| (recorder, events.iter().map(Event::without_new_id).collect()));
-        for event in events {
-            event.write(&mut self.transaction, &self.caller).await?;
-        }
+        Event::write_all(&events, &mut self.transaction, &self.caller).await?;
         sqlx::query!("update workspaces set revision = $2 where id = $1", workspace.id.0, revision)
             .execute(self.db())
             .await?;
@@ -165,67 +158,6 @@ impl<'a> Change<'a> {
         self.snapshots.note_written(&workspace.name, revision);
         if let Some((after, checked)) = loaded {
             self.snapshots.keep(&after, checked);
-        }
-        Ok(())
-    }
-}
-
-/// An audit entry to be. The webhooks that want it are queued with it.
-#[derive(Serialize)]
-pub struct Event {
-    action: String,
-    subject: String,
-    details: Value,
-}
-
-impl Event {
-    pub fn new(action: &str, subject: &str, details: Value) -> Self {
-        Self { action: action.into(), subject: subject.into(), details }
-    }
-
-    pub fn about(member: &Member, action: &str, details: Value) -> Self {
-        Self::new(action, &format!("member:{}", member.email), details)
-    }
-
-    /// For a fingerprint. A rehearsal uses up ids, so the change that confirms it gets others.
-    fn without_new_id(&self) -> Value {
-        let mut event = json!(self);
-        if matches!(self.action.as_str(), "webhook.create" | "trust.add") {
-            event["details"]["id"].take();
-            if self.action == "webhook.create" {
-                event["subject"].take();
-            }
-        }
-        event
-    }
-
-    /// Directly only for what changes nobody's access, such as a sign-in, and so raises no revision.
-    pub async fn write(self, db: &mut PgConnection, caller: &Caller) -> Result<()> {
-        let member = caller.member();
-        let deliveries = sqlx::query!(
-            "with entry as (
-                 insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
-                 values ($1, $2, $3, $4, $5, $6, $7)
-                 returning id
-             )
-             insert into webhook_deliveries (webhook_id, entry_id, topic)
-             select w.id, entry.id, $8
-             from webhooks w, entry
-             where workspace_id = $1 and topics && array[$8, 'audit']
-             returning id, webhook_id",
-            caller.snapshot.workspace.id.0,
-            member.map(|member| member.id.0),
-            caller.actor(),
-            caller.token().map(|token| token.id.0),
-            self.action,
-            self.subject,
-            self.details,
-            Topic::of(&self.action, &self.details) as Topic,
-        );
-        for delivery in deliveries.fetch_all(&mut *db).await? {
-            Job { kind: Kind::DeliverWebhook, subject: delivery.id, lane: delivery.webhook_id }
-                .enqueue(&mut *db)
-                .await?;
         }
         Ok(())
     }

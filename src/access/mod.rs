@@ -7,6 +7,7 @@ mod authentication;
 mod cache;
 mod caller;
 mod change;
+mod event;
 pub mod history;
 pub mod impact;
 mod load;
@@ -29,7 +30,8 @@ pub use self::{
     authentication::{Credential, Principal, RevokedToken, deactivated, token_hash, token_secret},
     cache::Snapshots,
     caller::{Caller, not_found},
-    change::{Change, Event, Lock, lock_workspace},
+    change::{Change, Lock, lock_workspace},
+    event::Event,
     model::Snapshot,
 };
 use crate::{

@@ -43,6 +43,8 @@ pub struct Snapshot {
     pub managed_groups: BTreeMap<GroupId, Manager>,
     /// By hash.
     pub tokens: Arc<HashMap<Vec<u8>, Arc<Token>>>,
+    /// Those that end by themselves, the soonest first.
+    pub tokens_by_end: Arc<[Arc<Token>]>,
     pub plugins: Arc<Plugins>,
     pub collections: BTreeMap<CollectionId, Collection>,
     /// The members and groups that have each.
@@ -177,6 +179,10 @@ pub struct Plugin {
     pub was_public: bool,
     /// Whether only trusted CI jobs may publish it.
     pub requires_trust: bool,
+    /// Whether members who do not get it can find it, and ask for it.
+    pub is_listed: bool,
+    /// Where its maintainers want faults reported.
+    pub issues_url: Option<String>,
     /// Members and groups.
     pub maintainers: Vec<Audience>,
     /// Lowest first.
@@ -252,18 +258,18 @@ pub struct Version {
     /// The one that clients get.
     pub build: Arc<Build>,
     /// Earlier ones, and those that are held or were rejected.
-    pub other_builds: Vec<Arc<Build>>,
+    pub other_builds: Box<[Arc<Build>]>,
     /// The revision of the translator that the facts below are from.
     pub inspected_by: u32,
     /// In lowercase.
-    pub category: Option<String>,
+    pub category: Option<Arc<str>>,
     pub runs_code: bool,
     /// What its skills take of Codex's skill list.
     pub list_tokens: u64,
     /// The same, where Codex leaves descriptions out.
     pub list_tokens_bare: u64,
     /// The plugins of this workspace that Claude Code needs beside it.
-    pub dependencies: Vec<String>,
+    pub dependencies: Box<[String]>,
 }
 
 /// The tree that one revision of the translator made of a version, which is what clients see.
@@ -374,8 +380,21 @@ impl Grant {
 
 impl Snapshot {
     pub fn empty(workspace: Workspace) -> Self {
-        let (members, groups, managed_groups, tokens, plugins, collections, duties, history) = Default::default();
-        Self { workspace, members, groups, managed_groups, tokens, plugins, collections, duties, held: 0, history }
+        let (members, groups, managed_groups, tokens, tokens_by_end, plugins, collections, duties, history) =
+            Default::default();
+        Self {
+            workspace,
+            members,
+            groups,
+            managed_groups,
+            tokens,
+            tokens_by_end,
+            plugins,
+            collections,
+            duties,
+            held: 0,
+            history,
+        }
     }
 
     pub fn member_named(&self, email: &str) -> Option<&Arc<Member>> {

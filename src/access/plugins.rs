@@ -24,6 +24,7 @@ struct Reach {
     in_order: Vec<Arc<Plugin>>,
     /// Places in `in_order`.
     by_audience: BTreeMap<Audience, Vec<usize>>,
+    listed: Vec<Arc<Plugin>>,
 }
 
 impl Plugins {
@@ -35,12 +36,21 @@ impl Plugins {
 
     /// By name, those that a grant or their maintainers tie to any of the audiences.
     pub(super) fn tied_to(&self, audiences: impl Iterator<Item = Audience>) -> impl Iterator<Item = &Arc<Plugin>> {
-        let reach = self.reach.get_or_init(|| Arc::new(Reach::of(&self.by_name)));
+        let reach = self.reach();
         let mut places: Vec<usize> =
             audiences.filter_map(|audience| reach.by_audience.get(&audience)).flatten().copied().collect();
         places.sort();
         places.dedup();
         places.into_iter().map(|place| &reach.in_order[place])
+    }
+
+    /// By name.
+    pub fn listed(&self) -> &[Arc<Plugin>] {
+        &self.reach().listed
+    }
+
+    fn reach(&self) -> &Reach {
+        self.reach.get_or_init(|| Arc::new(Reach::of(&self.by_name)))
     }
 }
 
@@ -52,7 +62,8 @@ impl Reach {
                 by_audience.entry(*audience).or_default().push(place);
             }
         }
-        Self { in_order: plugins.values().cloned().collect(), by_audience }
+        let listed = plugins.values().filter(|plugin| plugin.is_listed).cloned().collect();
+        Self { in_order: plugins.values().cloned().collect(), by_audience, listed }
     }
 }
 

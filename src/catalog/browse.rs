@@ -142,6 +142,9 @@ pub struct PowersSince {
 }
 
 pub async fn summaries(db: &PgPool, caller: &Caller, listings: &[Listing<'_>]) -> Result<Vec<PluginSummary>> {
+    if listings.is_empty() {
+        return Ok(Vec::new());
+    }
     let ids: Vec<i64> = listings.iter().map(|(_, version)| version.build.id.0).collect();
     let rows = sqlx::query!(
         r#"select about as "about: Json<About>", icon, skill_count
@@ -191,11 +194,9 @@ pub async fn plugin(db: &PgPool, caller: &Caller, name: &str) -> Result<PluginVi
     let because =
         |choice: Choice| choice.grant.map_or("maintainer".into(), |grant| snapshot.audience_name(grant.audience));
     let maintainers = || plugin.maintainers.iter().map(|&who| snapshot.audience_name(who)).collect();
-    let settings =
-        sqlx::query!("select is_listed, issues_url from plugins where id = $1", plugin.id.0).fetch_one(db).await?;
     Ok(PluginView {
-        listed: settings.is_listed,
-        issues_url: settings.issues_url,
+        listed: plugin.is_listed,
+        issues_url: plugin.issues_url.clone(),
         summary: summaries(db, caller, &[(plugin, listed_version)]).await?.remove(0),
         because: resolver.choice(plugin).map(because),
         versions: versions.collect(),

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::{
     current::Current,
+    file::{WorkspaceFile, entries},
     items::{Item, Secrets},
     mistakes::{self, Mistake},
     plan::{Plan, Planner, Step, StepKind},
@@ -19,6 +20,7 @@ use crate::{
     access::{Caller, Change, Event, Lock, Registry, Snapshot, lock_workspace, permission::Admin},
     identity::trust,
     platform::error::{Error, Result},
+    sharing::grants,
 };
 
 /// It has no `Debug`, so that no secret can reach a log.
@@ -43,21 +45,26 @@ impl Application {
 
     async fn plan(
         &self,
+        file: &WorkspaceFile,
         db: &mut PgConnection,
         registry: &Registry,
         caller: &Caller,
         snapshot: &Snapshot,
     ) -> Result<(Plan, Vec<Step>)> {
-        let file = mistakes::parse(self.text())?;
         let current = Current::read(db, &registry.keyring, snapshot).await?;
-        let planner = Planner { caller, snapshot, current, file: &file, secrets: &self.secrets, prunes: self.prune };
+        let planner = Planner { caller, snapshot, current, file, secrets: &self.secrets, prunes: self.prune };
         planner.plan().map_err(|mistakes| mistakes::report(self.text(), mistakes))
     }
 
-    async fn plan_without_changing(&self, registry: &Registry, caller: &Caller) -> Result<(Plan, Vec<Step>)> {
+    async fn plan_without_changing(
+        &self,
+        file: &WorkspaceFile,
+        registry: &Registry,
+        caller: &Caller,
+    ) -> Result<(Plan, Vec<Step>)> {
         let (mut transaction, snapshot) =
             lock_workspace(&registry.snapshots, &caller.snapshot.workspace, Lock::Shared).await?;
-        self.plan(&mut transaction, registry, caller, &snapshot).await
+        self.plan(file, &mut transaction, registry, caller, &snapshot).await
     }
 
     fn blame(&self, step: &Step, error: Error) -> Error {
@@ -75,36 +82,46 @@ pub async fn check(registry: &Registry, caller: &Caller, mut application: Applic
     if caller.as_admin().is_err() {
         application.secrets.clear();
     }
-    Ok(application.plan_without_changing(registry, caller).await?.0)
+    let file = mistakes::parse(application.text())?;
+    Ok(application.plan_without_changing(&file, registry, caller).await?.0)
 }
 
 pub async fn apply(registry: &Registry, admin: &Admin, application: Application) -> Result<Plan> {
+    let file = mistakes::parse(application.text())?;
     // These wait for the network, which nothing may do under the lock.
-    for step in application.plan_without_changing(registry, admin.caller()).await?.1 {
-        check_address(registry, &step).await.map_err(|error| application.blame(&step, error))?;
+    if has_addresses(&file) {
+        for step in application.plan_without_changing(&file, registry, admin.caller()).await?.1 {
+            check_address(registry, &step).await.map_err(|error| application.blame(&step, error))?;
+        }
     }
 
     let mut change = Change::begin(&registry.snapshots, admin).await?;
     let caller = change.caller.clone();
-    let (plan, mut steps) = application.plan(change.db(), registry, &caller, &caller.snapshot).await?;
+    let (plan, mut steps) = application.plan(&file, change.db(), registry, &caller, &caller.snapshot).await?;
     // The file's grants to the public are stored while that is still allowed.
     steps.sort_by_key(|step| step.item == Item::Setting("public_sharing".into()) && step.terms == json!(false));
     let mut events = Vec::new();
+    let mut given = grants::Batch::default();
     let mut previous = None;
     for step in &steps {
         if previous.is_some_and(|previous| must_see(step, previous)) {
             change.reload().await?;
         }
-        let made = steps::make(&mut change, registry, step).await;
+        let made = steps::make(&mut change, registry, step, &mut given).await;
         events.extend(made.map_err(|error| application.blame(step, error))?);
         previous = Some(step);
     }
+    given.store(&mut change).await?;
     if !events.is_empty() {
         let details = json!({ "changes": steps.len(), "prune": application.prune, "sha256": hex::encode(Sha256::digest(&application.file)) });
         events.push(Event::new("workspace.apply", &caller.snapshot.workspace.name, details));
     }
     change.commit_all(events).await?;
     Ok(plan)
+}
+
+fn has_addresses(file: &WorkspaceFile) -> bool {
+    entries(&file.mirrors).count() + entries(&file.webhooks).count() + entries(&file.trust).count() > 0
 }
 
 async fn check_address(registry: &Registry, step: &Step) -> Result<()> {

@@ -46,7 +46,7 @@ impl Current {
         current.read_members(db, snapshot).await?;
         current.read_groups(db, snapshot).await?;
         current.read_sharing(snapshot);
-        current.read_plugins(db, snapshot).await?;
+        current.read_plugins(snapshot);
         current.read_mirrors(db, keyring, snapshot).await?;
         current.read_rules(db, snapshot).await?;
         current.read_trust(db, snapshot).await?;
@@ -134,17 +134,13 @@ impl Current {
         self.file.channels = Some(channels);
     }
 
-    async fn read_plugins(&mut self, db: &mut PgConnection, snapshot: &Snapshot) -> Result<()> {
-        let rows = sqlx::query!(
-            "select name, is_listed, issues_url from plugins where workspace_id = $1 and (is_listed or issues_url is not null)",
-            snapshot.workspace.id.0
-        );
-        let settings =
-            rows.fetch_all(db).await?.into_iter().map(|row| {
-                (row.name, PluginUpdate { listed: row.is_listed.then_some(true), issues_url: row.issues_url })
-            });
+    fn read_plugins(&mut self, snapshot: &Snapshot) {
+        let with_settings = snapshot.plugins.values().filter(|plugin| plugin.is_listed || plugin.issues_url.is_some());
+        let settings = with_settings.map(|plugin| {
+            let listed = plugin.is_listed.then_some(true);
+            (plugin.name.to_string(), PluginUpdate { listed, issues_url: plugin.issues_url.clone() })
+        });
         self.file.plugins = Some(settings.collect());
-        Ok(())
     }
 
     async fn read_mirrors(&mut self, db: &mut PgConnection, keyring: &Keyring, snapshot: &Snapshot) -> Result<()> {

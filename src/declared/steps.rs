@@ -25,8 +25,17 @@ use crate::{
     webhooks,
 };
 
-pub async fn make(change: &mut Change<'_>, registry: &Registry, step: &Step) -> Result<Vec<Event>> {
+/// A grant is left in `given`, which is stored before any other step is made.
+pub async fn make(
+    change: &mut Change<'_>,
+    registry: &Registry,
+    step: &Step,
+    given: &mut grants::Batch,
+) -> Result<Vec<Event>> {
     let is_wanted = step.kind != StepKind::Remove;
+    if !(is_wanted && matches!(step.item, Item::Grant { .. })) {
+        given.store(change).await?;
+    }
     let terms = step.terms.clone();
     let mut events = Vec::new();
     let event = match (&step.item, is_wanted) {
@@ -102,7 +111,7 @@ pub async fn make(change: &mut Change<'_>, registry: &Registry, step: &Step) -> 
         (Item::Grant { plugin, audience }, _) => {
             let maintainer = change.caller.as_maintainer(plugin)?;
             match is_wanted {
-                true => grants::write(change, &maintainer, audience, from_value(terms)?).await?.1,
+                true => given.add(change, &maintainer, audience, from_value(terms)?).await?.1,
                 false => grants::erase(change, &maintainer, audience).await?,
             }
         }

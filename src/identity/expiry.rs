@@ -30,7 +30,9 @@ pub fn near_end(token: &Token, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
 /// The first to end of the caller's tokens and, for an admin, of the service accounts', which see no page themselves.
 pub fn next_to_expire(caller: &Caller) -> Option<ExpiringToken> {
     let own = caller.member()?;
-    let expiring = caller.snapshot.tokens.values().filter_map(|token| {
+    let tokens = &caller.snapshot.tokens_by_end;
+    let ended_by = |time| tokens.partition_point(|token| token.expires_at <= Some(time));
+    tokens[ended_by(caller.now)..ended_by(caller.now + NOTICE)].iter().find_map(|token| {
         let expires_at = near_end(token, caller.now)?;
         if token.member == own.id {
             return Some(ExpiringToken { service_account: None, expires_at });
@@ -38,8 +40,7 @@ pub fn next_to_expire(caller: &Caller) -> Option<ExpiringToken> {
         let owner = &caller.snapshot.members[&token.member];
         let is_in_their_care = own.role == Role::Admin && owner.is_service_account() && owner.is_active();
         is_in_their_care.then(|| ExpiringToken { service_account: Some(owner.email.clone()), expires_at })
-    });
-    expiring.min_by_key(|token| token.expires_at)
+    })
 }
 
 impl ExpiringToken {

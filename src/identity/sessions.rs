@@ -30,6 +30,8 @@ pub struct Session {
     /// The member whose pages an admin is looking at.
     pub viewing_as: Option<Caller>,
     pub has_notice: bool,
+    /// Whether any of the workspace is open or has an unseen answer. If none is, a page need not count them.
+    pub has_requests: bool,
 }
 
 pub(super) async fn start(db: &mut PgConnection, member: MemberId) -> Result<SessionSecret> {
@@ -64,7 +66,10 @@ pub(super) async fn end_all(db: &mut PgConnection, member: MemberId) -> Result<(
 impl Session {
     pub async fn find(snapshots: &Snapshots, snapshot: &Arc<Snapshot>, secret: SessionSecret) -> Result<Option<Self>> {
         let row = sqlx::query!(
-            r#"select member_id, viewing_as, notice is not null as "has_notice!", w.revision
+            r#"select member_id, viewing_as, notice is not null as "has_notice!", w.revision,
+                   exists (
+                       select from requests r where r.workspace_id = $2 and (state = 'open' or is_answer_unseen)
+                   ) as "has_requests!"
                from sessions
                join members m on m.id = member_id
                join workspaces w on w.id = workspace_id
@@ -82,6 +87,7 @@ impl Session {
             secret,
             owner,
             has_notice: row.has_notice,
+            has_requests: row.has_requests,
         }))
     }
 

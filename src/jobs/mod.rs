@@ -49,12 +49,20 @@ impl Job {
 
     /// One that is queued already becomes due now. One that is running runs once more.
     pub async fn enqueue(self, db: impl PgExecutor<'_>) -> Result<()> {
+        Self::enqueue_all(db, self.kind, &[self.subject], &[self.lane]).await
+    }
+
+    /// One for each subject, in the lane beside it, and in this order.
+    pub async fn enqueue_all(db: impl PgExecutor<'_>, kind: Kind, subjects: &[i64], lanes: &[i64]) -> Result<()> {
         sqlx::query!(
-            "insert into jobs (kind, subject, lane) values ($1, $2, $3)
+            "insert into jobs (kind, subject, lane)
+             select $1, subject, lane
+             from unnest($2::bigint[], $3::bigint[]) with ordinality new (subject, lane, place)
+             order by place
              on conflict (kind, subject) do update set due_at = clock_timestamp()",
-            self.kind as Kind,
-            self.subject,
-            self.lane
+            kind as Kind,
+            subjects,
+            lanes
         )
         .execute(db)
         .await?;

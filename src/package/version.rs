@@ -1,6 +1,9 @@
 //! Version numbers: semver, read leniently.
 
-use std::{fmt, sync::LazyLock};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,7 @@ const MAX_LEN: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schema(value_type = String)]
-pub struct VersionNumber(semver::Version);
+pub struct VersionNumber(Arc<semver::Version>);
 
 impl VersionNumber {
     /// Also reads `v1.2` (as 1.2.0), `2026-01-05` (2026.1.5), `1.0rc1` (1.0.0-rc1) and `6.1.1.1` (6.1.1+1).
@@ -21,7 +24,7 @@ impl VersionNumber {
         let text = raw.trim();
         (semver::Version::parse(text).ok())
             .or_else(|| coerce(text))
-            .map(Self)
+            .map(|version| Self(Arc::new(version)))
             .filter(Self::fits_urls_and_refs)
             .ok_or_else(|| {
                 Reason::InvalidVersion.because(format!(

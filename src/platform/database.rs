@@ -18,6 +18,12 @@ pub const OLDEST_POSTGRES: u32 = 15;
 /// How Plugyard's connections show in `pg_stat_activity`.
 pub const APPLICATION: &str = "plugyard";
 
+/// For what writes or reads any number of rows. It bounds a statement's time, and the memory that it takes.
+pub const ROWS_AT_ONCE: usize = 1000;
+
+/// A connection that has rested for longer is tried before it is used. Trying each would double a page's round trips.
+const TRUSTED_FOR: Duration = Duration::from_millis(250);
+
 /// For a server's sessions, unless the operator has set others. Without them, a lock that someone holds in `psql`
 /// would keep a connection for each request that meets it, and a frozen server would keep a workspace's lock.
 const SET_TIME_LIMITS: &str = "
@@ -111,6 +117,15 @@ fn pool_options(size: u32) -> PgPoolOptions {
 fn server_pool(options: &PgConnectOptions, size: u32) -> PgPool {
     pool_options(size)
         .after_connect(|connection, _| Box::pin(async { connection.execute(SET_TIME_LIMITS).await.map(drop) }))
+        .test_before_acquire(false)
+        .before_acquire(|connection, state| {
+            Box::pin(async move {
+                if state.idle_for > TRUSTED_FOR {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
         .connect_lazy_with(options.clone())
 }
 

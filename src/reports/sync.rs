@@ -136,7 +136,7 @@ pub async fn plan(db: &PgPool, principal: &Principal, feed: (String, ObjectId), 
         build: choice.version.later_build_number().cloned(),
         default: choice.is_default,
         clients: choice.version.build.offered_to,
-        needs: choice.version.dependencies.clone(),
+        needs: choice.version.dependencies.to_vec(),
     });
     let plugins = plugins.collect();
     let reporter = caller.token().filter(|_| caller.snapshot.workspace.counting_since.is_some());

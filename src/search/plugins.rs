@@ -106,7 +106,7 @@ impl Search {
             false => categories::count(hits.iter().map(|hit| catalog.at(hit.place).1)),
         };
         if let Some(category) = asked.category.as_deref().and_then(categories::key) {
-            hits.retain(|hit| catalog.at(hit.place).1.category.as_ref() == Some(&category));
+            hits.retain(|hit| catalog.at(hit.place).1.category.as_deref() == Some(&category));
         }
         match asked.sort {
             None => {}

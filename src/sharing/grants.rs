@@ -1,21 +1,25 @@
 //! A grant gives a plugin to an audience. There is at most one for each pair.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
     access::{
         Caller, Change, Event, Snapshot, Snapshots,
-        model::{Audience, Grant, Plugin, STABLE, Target},
+        model::{Audience, Grant, Plugin, PluginId, STABLE, Target},
         permission::{Admin, Maintainer},
     },
     catalog::channels,
     package::version::VersionNumber,
     platform::{
+        database::ROWS_AT_ONCE,
         error::{Code, Result},
         input, words,
     },
@@ -131,13 +135,15 @@ pub async fn edit(
 ) -> Result<()> {
     let mut change = Change::begin(snapshots, admin).await?;
     let mut events = Vec::new();
+    let mut given = Batch::default();
     for (name, to) in give {
         let maintainer = change.caller.as_maintainer(name)?;
         let existing = maintainer.plugin().grant_to(super::audience(&change.caller, to)?);
         if existing.is_none_or(|grant| !grant.is_current(change.caller.now)) {
-            events.extend(write(&mut change, &maintainer, to, GrantTerms::default()).await?.1);
+            events.extend(given.add(&mut change, &maintainer, to, GrantTerms::default()).await?.1);
         }
     }
+    given.store(&mut change).await?;
     for (name, from) in take {
         let maintainer = change.caller.as_maintainer(name)?;
         events.extend(erase(&mut change, &maintainer, from).await?);
@@ -151,46 +157,92 @@ pub async fn write(
     to: &str,
     terms: GrantTerms,
 ) -> Result<(GrantView, Option<Event>)> {
-    let snapshot = change.snapshot();
-    let plugin = maintainer.plugin();
-    let grant = draft(&change.caller, Some(plugin), super::audience(&change.caller, to)?, terms)?;
-    let after = GrantView::of(&snapshot, plugin, &grant);
-    let before = plugin.grant_to(grant.audience).map(|before| GrantView::of(&snapshot, plugin, before));
-    if let Some(before) = &before {
-        // A maintainer who asks for what an admin has granted already changes nothing.
-        let made_by_admin = before.made_by_admin || after.made_by_admin;
-        let asked = GrantView { made_by_admin, ..GrantView::of(&snapshot, plugin, &grant) };
-        if asked == *before {
-            return Ok((asked, None));
+    let mut batch = Batch::default();
+    let written = batch.add(change, maintainer, to, terms).await?;
+    batch.store(change).await?;
+    Ok(written)
+}
+
+/// Grants that are checked one by one, and stored together. A statement for each would hold the workspace's lock for long.
+#[derive(Default)]
+pub struct Batch(BTreeMap<(PluginId, Audience), Grant>);
+
+impl Batch {
+    /// It gives no event if the grant is so already.
+    pub async fn add(
+        &mut self,
+        change: &mut Change<'_>,
+        maintainer: &Maintainer,
+        to: &str,
+        terms: GrantTerms,
+    ) -> Result<(GrantView, Option<Event>)> {
+        let snapshot = change.snapshot();
+        let plugin = maintainer.plugin();
+        let grant = draft(&change.caller, Some(plugin), super::audience(&change.caller, to)?, terms)?;
+        let after = GrantView::of(&snapshot, plugin, &grant);
+        let before = plugin.grant_to(grant.audience).map(|before| GrantView::of(&snapshot, plugin, before));
+        if let Some(before) = &before {
+            // A maintainer who asks for what an admin has granted already changes nothing.
+            let made_by_admin = before.made_by_admin || after.made_by_admin;
+            let asked = GrantView { made_by_admin, ..GrantView::of(&snapshot, plugin, &grant) };
+            if asked == *before {
+                return Ok((asked, None));
+            }
         }
+        check_may_change(&change.caller, plugin, grant.audience)?;
+        super::reach::check(change, plugin, grant.audience).await?;
+        self.0.insert((plugin.id, grant.audience), grant);
+        let mut details = json!(after);
+        details["before"] = json!(before);
+        Ok((after, Some(Event::new("grant.put", plugin.name.as_str(), details))))
     }
-    check_may_change(&change.caller, plugin, grant.audience)?;
-    super::reach::check(change, plugin, grant.audience).await?;
+
+    /// It is empty afterwards.
+    pub async fn store(&mut self, change: &mut Change<'_>) -> Result<()> {
+        let rows = Vec::from_iter(mem::take(&mut self.0).into_iter().map(|((plugin, _), grant)| row(plugin, grant)));
+        for rows in rows.chunks(ROWS_AT_ONCE) {
+            sqlx::query!(
+                "with new as (select * from jsonb_populate_recordset(null::grants, $1)),
+                 marked as (
+                     update plugins set was_public = true
+                     where id in (select plugin_id from new where audience = 'public')
+                 )
+                 insert into grants (
+                     plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin
+                 )
+                 select plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin
+                 from new
+                 on conflict on constraint one_grant_per_audience do update
+                 set (channel, version_id, is_default, expires_at, made_by_admin) = (
+                     excluded.channel, excluded.version_id, excluded.is_default, excluded.expires_at, excluded.made_by_admin
+                 )",
+                json!(rows)
+            )
+            .execute(change.db())
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+/// As the table has it.
+fn row(plugin: PluginId, grant: Grant) -> Value {
     let (audience, group_id, member_id) = grant.audience.columns();
-    let pin = if let Target::Pin(pin) = &grant.target { Some(pin.id.0) } else { None };
-    sqlx::query!(
-        "with marked as (update plugins set was_public = true where id = $1 and $2 = 'public')
-         insert into grants (
-             plugin_id, audience, group_id, member_id, channel, version_id, is_default, expires_at, made_by_admin
-         )
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-         on conflict on constraint one_grant_per_audience do update
-         set (channel, version_id, is_default, expires_at, made_by_admin) = ($5, $6, $7, $8, $9)",
-        plugin.id.0,
-        audience,
-        group_id,
-        member_id,
-        after.channel,
-        pin,
-        grant.is_default,
-        grant.expires_at,
-        grant.made_by_admin
-    )
-    .execute(change.db())
-    .await?;
-    let mut details = json!(after);
-    details["before"] = json!(before);
-    Ok((after, Some(Event::new("grant.put", plugin.name.as_str(), details))))
+    let (channel, version_id) = match grant.target {
+        Target::Channel(channel) => (Some(channel), None),
+        Target::Pin(pin) => (None, Some(pin.id)),
+    };
+    json!({
+        "plugin_id": plugin,
+        "audience": audience,
+        "group_id": group_id,
+        "member_id": member_id,
+        "channel": channel,
+        "version_id": version_id,
+        "is_default": grant.is_default,
+        "expires_at": grant.expires_at,
+        "made_by_admin": grant.made_by_admin,
+    })
 }
 
 pub async fn erase(change: &mut Change<'_>, maintainer: &Maintainer, from: &str) -> Result<Option<Event>> {

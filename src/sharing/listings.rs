@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sqlx::{PgExecutor, PgPool};
+use sqlx::PgPool;
 use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
     access::{
         Caller, Change, Event, Snapshots,
-        model::{Plugin, Role, STABLE},
+        model::{Role, STABLE},
         not_found,
         permission::Maintainer,
     },
@@ -48,15 +48,6 @@ pub struct ListedPlugin {
     pub maintainers: Vec<String>,
 }
 
-pub async fn settings(db: impl PgExecutor<'_>, plugin: &Plugin) -> Result<PluginSettings> {
-    let settings = sqlx::query_as!(
-        PluginSettings,
-        "select is_listed as listed, issues_url from plugins where id = $1",
-        plugin.id.0
-    );
-    Ok(settings.fetch_one(db).await?)
-}
-
 pub async fn update(
     snapshots: &Snapshots,
     caller: &Caller,
@@ -74,7 +65,13 @@ pub async fn write(
     update: PluginUpdate,
 ) -> Result<(PluginSettings, Option<Event>)> {
     let plugin = maintainer.plugin();
-    let before = settings(change.db(), plugin).await?;
+    // Not from the snapshot, which lacks what an earlier step of this change has set.
+    let before = sqlx::query_as!(
+        PluginSettings,
+        "select is_listed as listed, issues_url from plugins where id = $1",
+        plugin.id.0
+    );
+    let before = before.fetch_one(change.db()).await?;
     let issues_url = match update.issues_url.as_deref().map(str::trim) {
         None => before.issues_url.clone(),
         Some("") => None,
@@ -144,15 +141,8 @@ async fn hidden_but_listed(db: &PgPool, caller: &Caller, name: Option<&str>) -> 
         return Ok(Vec::new());
     }
     let snapshot = &caller.snapshot;
-    let names = sqlx::query_scalar!(
-        "select name from plugins where workspace_id = $1 and is_listed order by name",
-        snapshot.workspace.id.0
-    );
-    let names = names.fetch_all(db).await?;
-    let plugins = names
-        .iter()
-        .filter(|own| name.is_none_or(|name| name == *own))
-        .filter_map(|name| snapshot.plugins.get(name.as_str()));
+    let plugins =
+        snapshot.plugins.listed().iter().filter(|plugin| name.is_none_or(|name| name == plugin.name.as_str()));
     let hidden: Vec<_> = plugins
         .filter(|plugin| !caller.resolver().sees(plugin))
         .filter_map(|plugin| Some((&**plugin, plugin.given_on(STABLE)?)))

@@ -59,7 +59,9 @@ impl Frame {
     pub async fn new(context: &PageContext, title: impl Display) -> Result<Self> {
         let mut frame = Self::quiet(context, title);
         frame.expiring_token = expiry::next_to_expire(&context.caller);
-        frame.requests = crate::requests::count_news(context.db(), &context.caller).await?;
+        if context.session.as_ref().is_some_and(|session| session.has_requests) {
+            frame.requests = crate::requests::count_news(context.db(), &context.caller).await?;
+        }
         if let Some(session) = context.session.as_ref().filter(|session| session.has_notice) {
             frame.notice = session.take_notice(context.db()).await?.map(serde_json::from_value).transpose()?;
         }

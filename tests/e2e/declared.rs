@@ -229,3 +229,35 @@ fn a_mistake_has_its_line_and_a_suggestion_and_changes_nothing() {
     }
     assert_eq!(dump(admin, &[]), before);
 }
+
+#[test]
+fn more_grants_than_one_statement_takes_are_each_stored_audited_and_announced() {
+    let server = Server::start_calling_loopback();
+    let admin = &server.admin;
+    let names = ["lint", "notes", "vault"];
+    for name in names {
+        admin.publish(&Plugin::new(name, "1.0.0"));
+    }
+    admin.share("vault", "everyone");
+    let receiver = Receiver::start();
+    receiver.subscribe(&server, "/hook", &["--event", "grant"]);
+    let groups = || (0..340).map(|number| format!("team-{number:03}"));
+    let mut file = String::from_iter(groups().map(|group| format!("groups.{group} = []\n")));
+    for name in names {
+        file.extend(groups().map(|group| format!("grants.{name}.\"group:{group}\" = {{}}\n")));
+    }
+    file += "grants.vault.everyone = { version = \"1.0.0\", default = true, expires_at = \"2999-01-01T00:00:00Z\" }\n";
+
+    applied(admin, &file, &[]);
+    assert_eq!(apply(admin, &file, &["--check"], &[]).0, 0);
+    let announced = server.sql(
+        "select topic, action, subject, details->>'audience'
+         from webhook_deliveries d
+         join audit_entries e on e.id = entry_id
+         order by d.id",
+    );
+    let announced = Vec::from_iter(announced.lines());
+    assert_eq!(announced.len(), 3 * 340 + 1);
+    assert!(announced.is_sorted() && announced.iter().all(|line| line.starts_with("grant|grant.put|")));
+    assert_contains(receiver.received(1)[0].to_string(), "group:team-000");
+}

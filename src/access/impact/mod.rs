@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 pub use self::warnings::about_new_channel;
 use super::{
     Caller,
-    model::{Member, Plugin, Role, Snapshot, Version},
+    model::{Plugin, Role, Snapshot, Version},
     resolver::Resolver,
 };
 use crate::{
@@ -155,13 +155,14 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
     let mut moved = 0;
     let mut more_named = 0;
     for (old_self, new_self) in members.chain([(None, None)]) {
-        let gets = |snapshot, member: Option<&Member>, plugin: &Plugin| {
-            Resolver::new(snapshot, member, caller.now).choice(plugin).map(|choice| choice.version.clone())
-        };
+        let was = Resolver::new(before, old_self, caller.now);
+        let is = Resolver::new(after, new_self, caller.now);
+        let was_there = old_self.is_some() || new_self.is_none();
         let mut has_moved = false;
         for &(old, new) in if old_self == new_self { &changed } else { &all } {
-            let was_there = old_self.is_some() || new_self.is_none();
-            let (from, to) = numbers(gets(before, old_self, old).filter(|_| was_there), gets(after, new_self, new));
+            let got = was.choice(old).filter(|_| was_there).map(|choice| &**choice.version);
+            let gets = is.choice(new).map(|choice| &**choice.version);
+            let (from, to) = numbers(got, gets);
             if from == to {
                 continue;
             }
@@ -194,9 +195,9 @@ fn between(before: &Snapshot, after: &Snapshot, caller: &Caller) -> Impact {
 }
 
 /// The versions' numbers, or within one version, those of its builds.
-fn numbers(from: Option<Arc<Version>>, to: Option<Arc<Version>>) -> (Option<VersionNumber>, Option<VersionNumber>) {
-    let is_same_version = from.as_ref().map(|version| version.id) == to.as_ref().map(|version| version.id);
+fn numbers(from: Option<&Version>, to: Option<&Version>) -> (Option<VersionNumber>, Option<VersionNumber>) {
+    let is_same_version = from.map(|version| version.id) == to.map(|version| version.id);
     let number =
-        |version: Arc<Version>| if is_same_version { version.build.number.clone() } else { version.number.clone() };
+        |version: &Version| if is_same_version { version.build.number.clone() } else { version.number.clone() };
     (from.map(number), to.map(number))
 }

@@ -93,8 +93,9 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn choice(self, plugin: &'a Plugin) -> Option<Choice<'a>> {
-        let offers = || self.grants(plugin).filter_map(|grant| Some((grant, plugin.given_by(&grant.target)?)));
-        let best = offers().max_by_key(|&(grant, version)| {
+        let mut is_default = false;
+        let offers = self.grants(plugin).filter_map(|grant| Some((grant, plugin.given_by(&grant.target)?)));
+        let best = offers.inspect(|(grant, _)| is_default |= grant.is_default).max_by_key(|&(grant, version)| {
             (
                 specificity(grant.audience),
                 grant.collection.is_none(),
@@ -104,9 +105,10 @@ impl<'a> Resolver<'a> {
         });
         let (grant, version) = match best {
             Some((grant, version)) => (Some(grant), version),
-            None => (None, plugin.given_on(STABLE).filter(|_| self.maintains(plugin))?),
+            None if self.maintains(plugin) => (None, plugin.given_on(STABLE)?),
+            None => return None,
         };
-        Some(Choice { plugin, version, grant, is_default: offers().any(|(grant, _)| grant.is_default) })
+        Some(Choice { plugin, version, grant, is_default })
     }
 
     /// It names no successor that is hidden from this member.

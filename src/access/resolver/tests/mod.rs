@@ -65,7 +65,7 @@ fn plugin_after(states: &[VersionState], steps: &[Step]) -> Plugin {
         state,
         own_state: state,
         is_deleted: false,
-        other_builds: Vec::new(),
+        other_builds: Box::default(),
         inspected_by: 0,
         build: Arc::new(Build {
             id: BuildId(n as i64),
@@ -85,7 +85,7 @@ fn plugin_after(states: &[VersionState], steps: &[Step]) -> Plugin {
         runs_code: false,
         list_tokens: 0,
         list_tokens_bare: 0,
-        dependencies: Vec::new(),
+        dependencies: Box::default(),
     };
     let versions: Vec<_> = states.iter().enumerate().map(version).map(Arc::new).collect();
     let mut channels = BTreeMap::<String, Vec<_>>::new();
@@ -98,6 +98,8 @@ fn plugin_after(states: &[VersionState], steps: &[Step]) -> Plugin {
         id: PluginId(1),
         name: "notes".to_owned().try_into().unwrap(),
         requires_trust: false,
+        is_listed: false,
+        issues_url: None,
         was_public: false,
         maintainers: Vec::new(),
         channels,
