@@ -4,7 +4,7 @@ begin
     return (select revision + 1 from workspaces where id = workspace);
 end $$;
 
--- A publish to everyone stores a recipe for each view. They are kept for hours, and are not worth compressing.
+-- A publish to everyone stores a recipe for each view. One that fits a page is not worth compressing.
 alter table feed_recipes set (toast_tuple_target = 8160);
 
 -- The snapshot knows which plugins are listed.

@@ -33,7 +33,9 @@ async fn welcome(app: &App, location: &Location) -> Result<()> {
         text.line(format!("  {}", invitations::first_admin_link(db, urls, &operator).await?.url));
     } else if !invitations::an_admin_can_sign_in(db, &operator).await? {
         // A workspace in use gets no such link unasked: what a server prints often ends up in a log.
-        text.line("To sign in with a browser, get a link from: plugyard admin link --email EMAIL");
+        text.line(format!(
+            "To sign in with a browser, get a link from: plugyard admin link --public-url {urls} --email EMAIL"
+        ));
     }
     if snapshot.plugins.is_empty() {
         text.line("");

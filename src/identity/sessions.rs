@@ -30,7 +30,7 @@ pub struct Session {
     /// The member whose pages an admin is looking at.
     pub viewing_as: Option<Caller>,
     pub has_notice: bool,
-    /// Whether any of the workspace is open or has an unseen answer. If none is, a page need not count them.
+    /// Whether the workspace has a request that is open, or whose answer is unseen. If not, a page need not count them.
     pub has_requests: bool,
 }
 

@@ -182,7 +182,7 @@ impl Intake<'_> {
                 (None, None) => "was published directly".into(),
             };
             return Err(Code::OriginDiffers.because(format!(
-                "The {} that is here {whence}. If this is the same plugin, bring it in once with `plugyard import --take-over`.", self.name
+                "The plugin {} that is here {whence}. If this is the same plugin, bring it in once with `plugyard import --take-over`.", self.name
             )));
         }
         let mut doubts = Vec::new();

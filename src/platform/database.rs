@@ -22,6 +22,7 @@ pub const APPLICATION: &str = "plugyard";
 pub const ROWS_AT_ONCE: usize = 1000;
 
 /// A connection that has rested for longer is tried before it is used. Trying each would double a page's round trips.
+/// In return, a request that meets a connection just after it broke gets a 503.
 const TRUSTED_FOR: Duration = Duration::from_millis(250);
 
 /// For a server's sessions, unless the operator has set others. Without them, a lock that someone holds in `psql`

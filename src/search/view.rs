@@ -42,7 +42,7 @@ pub struct Generation {
 pub struct Segment {
     pub reader: SegmentReader,
     store: StoreReader,
-    /// The documents that are not deleted, each after its build's key, in order.
+    /// A build's key and a document, for each that is not deleted. Sorted.
     by_key: Vec<(u64, u32)>,
     /// Of each document.
     pub classes: Vec<Class>,

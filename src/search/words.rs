@@ -87,7 +87,7 @@ pub fn prose_analyzer() -> TextAnalyzer {
     TextAnalyzer::builder(WordTokenizer).filter(stop_words).filter(Stemmer::new(Language::English)).build()
 }
 
-/// Of one word from [`split`].
+/// Of one word, in lowercase however it is written.
 pub fn stem(word: &str) -> String {
     let mut analyzer = stemming_analyzer();
     let mut stems = analyzer.token_stream(word);

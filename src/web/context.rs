@@ -10,7 +10,10 @@ use axum::{
 };
 use cookie::{Cookie, SameSite, time::Duration};
 
-use super::frame::{Frame, escaped, show};
+use super::{
+    filters,
+    frame::{Frame, escaped, show},
+};
 use crate::{
     access::{Caller, Credential, Registry, Snapshots, not_found},
     http::{App, problem},

@@ -48,10 +48,13 @@ pub fn ago(time: &DateTime<Utc>, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(format!(r#"<time datetime="{}" title="{exact}">{shown}</time>"#, time.format("%FT%TZ"))))
 }
 
-/// What stands between backticks, as code.
+/// What stands between backticks, as code. If they are not in pairs, they are someone's own text.
 #[filter_fn]
 pub fn coded(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
     let text = render::revealed(&text.to_string());
+    if text.matches('`').count() % 2 == 1 {
+        return Ok(Safe(text));
+    }
     let parts = text
         .split('`')
         .enumerate()

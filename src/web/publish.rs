@@ -182,12 +182,13 @@ fn review(
 
 /// A refusal tells a program's user which flag to pass.
 fn for_a_browser(error: Error) -> Error {
-    static ADVICE: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+    static ADVICE: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
         [
             (r"publish with \?allow_credentials\S* \(--[\w-]+\)", "tick the box below"),
             (r"(publish )?with \?\w+=\S* \(--[\w-]+\)", "in the form below"),
             (r", or pass --bump", " in the form below"),
             (r" \(.*\)(\. Pack and upload it again); with curl.*", "$1."),
+            (r" With curl, .*", ""),
             (r"Send the archive as the request's body.*", "Choose a .zip, .tar.gz or .tar of the plugin."),
         ]
         .map(|(pattern, words)| (Regex::new(pattern).expect("valid"), words))

@@ -98,7 +98,10 @@ async function reading(page) {
   const diff = await read(page, "/plugins/notes/diff?since=1.0.0&version=1.1.0");
   assert.match(diff, /new\.txt.*moved from old\.txt/s);
   assert.match(diff, /ends\.txt.*line ends differ/s);
-  assert.doesNotMatch(await upload(page, { name: "a.zip", mimeType: "application/zip", buffer: Buffer.from("PK\x03\x04 cut") }), /EOCD|curl/);
+  for (const content of ["PK\x03\x04 cut", "No archive at all", "--a\r\nContent-Disposition: form-data", ""]) {
+    await upload(page, { name: "a.zip", mimeType: "application/zip", buffer: Buffer.from(content) });
+    assert.doesNotMatch(await page.getByRole("alert").innerText(), /EOCD|curl/);
+  }
   assert.match(await read(page, "/admin/members?page=x"), /ada@example.com/);
   assert.match(await read(page, "/admin/machines?stale_days=x"), /cannot be read \(stale_days: .*Correct it/);
 

@@ -30,7 +30,11 @@ async function examine(page, name) {
       fault(`${id}, ${width} and ${colorScheme}, at ${nodes[0].html.slice(0, 200)}`);
     }
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) fault(`it overflows when ${width}`);
+    // Only the matrix is meant to scroll. Elsewhere, a button or the end of a line would be out of sight.
+    const isCut = (tables) => tables.some((table) => table.scrollWidth > table.clientWidth);
+    if (await page.locator(".table:not(:has(.matrix))").evaluateAll(isCut)) fault(`a table is cut off when ${width}`);
   }
+  if ((await page.locator(".callout").allInnerTexts()).some((words) => /`.+`/.test(words))) fault("a message shows its backticks");
   const injected = "body script, [onerror], [onfocus], [onload], [href^='javascript:' i], iframe";
   if (await page.evaluate((selector) => window.injected ?? document.querySelector(selector), injected)) fault("text became markup");
   if ((await page.locator("main").textContent()).includes(text)) shown.add(name);

@@ -65,7 +65,7 @@ pub async fn check_origin(registry: &Registry, plugin: &Plugin, origin: Option<&
     if latest.as_deref().map(repository) != origin.map(repository) {
         let whence = latest.as_ref().map_or("was published directly".into(), |origin| format!("comes from {origin}"));
         return Err(error::Code::OriginDiffers.because(format!(
-            "The {} that is here {whence}. If this is the same plugin, go on with --take-over (?take_over=true).",
+            "The plugin {} that is here {whence}. If this is the same plugin, go on with --take-over (?take_over=true).",
             plugin.name
         )));
     }

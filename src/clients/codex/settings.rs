@@ -28,7 +28,7 @@ impl Settings for Codex {
         if let Some(endpoint) = declaration.metrics_url {
             config["otel"] =
                 json!({ "metrics_exporter": { "otlp-http": { "endpoint": endpoint, "protocol": "binary" } } });
-            note += " `plugyard sync` adds each member's key to its exporter. If you have an exporter, export with --keep-exporter.";
+            note += " `plugyard sync` adds each member's key to its exporter. If you have an exporter, export with `--keep-exporter`.";
         }
         let mut files = vec![file("/etc/codex/config.toml", &note, config)];
         if declaration.is_exclusive {

@@ -23,7 +23,7 @@ impl Marketplace for Copilot {
         &["marketplace.json", ".plugin/marketplace.json", ".claude-plugin/marketplace.json"]
     }
 
-    /// So the two clients' files are often one object of a feed. Its tombstones do the removing.
+    /// Claude Code's, so that the two files are often one object of a feed. Here tombstones do the removing.
     fn head(&self, head: &Head) -> Value {
         Claude.head(&Head { force_remove: false, ..*head })
     }

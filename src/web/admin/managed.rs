@@ -9,6 +9,7 @@ use crate::{
     platform::error::{Code, Result},
     web::{
         context::PageContext,
+        filters,
         frame::{Frame, show},
     },
 };

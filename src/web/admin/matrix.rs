@@ -12,6 +12,7 @@ use crate::{
     sharing::grants,
     web::{
         context::PageContext,
+        filters,
         form::{Form, Question},
         frame::{Frame, show},
         pager::{ListQuery, Pager},

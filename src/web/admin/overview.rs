@@ -17,6 +17,7 @@ use crate::{
     sharing::maintainers,
     web::{
         context::PageContext,
+        filters,
         frame::{Frame, escaped, show},
     },
     webhooks,

@@ -11,6 +11,7 @@ use crate::{
     platform::error::Result,
     web::{
         context::PageContext,
+        filters,
         form::{Form, Question},
         frame::{Frame, show},
     },

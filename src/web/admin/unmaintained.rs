@@ -8,6 +8,7 @@ use crate::{
     sharing::maintainers::{self, Unmaintained},
     web::{
         context::PageContext,
+        filters,
         frame::{Frame, show},
     },
 };

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use super::{context::PageContext, frame::escaped};
 use crate::{
     catalog::browse::{self, PluginView, VersionView},
+    clients::{ClientId, ClientInfo},
     package::{name::PluginName, version::VersionNumber},
     platform::error::Result,
 };
@@ -53,6 +54,11 @@ pub struct Head {
     pub version_url: String,
     pub may_manage: bool,
     pub may_download: bool,
+    /// Those that can load it, of those that the workspace serves.
+    pub clients: Vec<ClientId>,
+    workspace: String,
+    /// For a visitor who is not signed in.
+    public_feed: Option<String>,
 }
 
 impl Head {
@@ -67,6 +73,8 @@ impl Head {
         let version = browse::version(context.registry(), &context.caller, name, &number, None).await?;
         let report = &version.report;
         let may_download = context.caller.download(name, &number).is_ok();
+        let workspace = &context.caller.snapshot.workspace;
+        let public_feed = format!("{}/public.git", context.registry().public_url.workspace(&workspace.name));
         Ok(Self {
             icon: Icon::of(
                 context,
@@ -78,10 +86,25 @@ impl Head {
             version_url: version_url(context, &report.name, &report.version),
             may_manage: context.caller.managed_plugin(name).is_ok(),
             may_download,
+            clients: plugin.summary.clients.intersection(workspace.clients).clients().collect(),
+            workspace: workspace.name.clone(),
+            public_feed: context.caller.member().is_none().then_some(public_feed),
             tab,
             plugin,
             version,
         })
+    }
+
+    /// A client finds a newly shared plugin only in a fresh copy of the feed.
+    pub fn install(&self, client: &ClientInfo) -> String {
+        let ClientInfo { program, refresh, install, .. } = client;
+        let name = &self.plugin.summary.name;
+        let workspace = &self.workspace;
+        let feed = match &self.public_feed {
+            Some(url) => format!("add {url}"),
+            None => format!("{refresh} {workspace}"),
+        };
+        format!("{program} plugin marketplace {feed}\n{program} plugin {install} {name}@{workspace}")
     }
 }
 

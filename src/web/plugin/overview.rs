@@ -9,7 +9,6 @@ use crate::{
         files::{Content, Files},
         skills,
     },
-    clients::{ClientId, ClientInfo},
     platform::error::Result,
     policy::facts::{self, Fact},
     sharing::listings,
@@ -29,9 +28,6 @@ struct Overview {
     readme: Option<String>,
     notes: Option<String>,
     inventory: Vec<Fact>,
-    /// Those that can load it, of those that the workspace serves.
-    clients: Vec<ClientId>,
-    public_feed: String,
     /// Empty unless this is the version whose skills have pages.
     skills_url: String,
 }
@@ -40,19 +36,6 @@ impl Overview {
     /// An author's or importer's text is a link only if it is a web address.
     fn web_address(&self, text: &str) -> Option<String> {
         url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
-    }
-
-    /// A client finds a newly shared plugin only in a fresh copy of the feed.
-    fn install(&self, client: &ClientInfo) -> String {
-        let ClientInfo { program, refresh, install, .. } = client;
-        let name = &self.head.plugin.summary.name;
-        let workspace = &self.frame.workspace;
-        let feed = if self.frame.me.is_some() {
-            format!("{refresh} {workspace}")
-        } else {
-            format!("add {}", self.public_feed)
-        };
-        format!("{program} plugin marketplace {feed}\n{program} plugin {install} {name}@{workspace}")
     }
 
     /// Where its maintainers say, or else its repository's issues, or else a maintainer's address.
@@ -76,7 +59,6 @@ pub async fn page(context: PageContext, Path(at): Path<Address>) -> Result<Respo
         return crate::web::requests::listed(&context, &at.name).await;
     }
     let head = Head::load(&context, &at.name, at.version.as_deref(), "overview").await?;
-    let public_feed = format!("{}/public.git", context.registry().public_url.workspace(context.workspace()));
     let readme = readme(&context, &head).await?;
     let place = markdown::Place { version_url: head.version_url.clone(), path: "CHANGELOG.md".into() };
     let notes = match head.version.notes.clone() {
@@ -88,18 +70,7 @@ pub async fn page(context: PageContext, Path(at): Path<Address>) -> Result<Respo
     let skills_url = if has_skill_pages { format!("{}/skills", head.url) } else { String::new() };
     let version = context.caller.version(context.caller.plugin(&at.name)?, &head.version.report.version.to_string())?;
     let inventory = facts::inventory(context.db(), version.id, None).await?;
-    let clients =
-        head.plugin.summary.clients.intersection(context.caller.snapshot.workspace.clients).clients().collect();
-    show(&Overview {
-        clients,
-        frame: Frame::new(&context, &at.name).await?,
-        head,
-        readme,
-        notes,
-        inventory,
-        public_feed,
-        skills_url,
-    })
+    show(&Overview { frame: Frame::new(&context, &at.name).await?, head, readme, notes, inventory, skills_url })
 }
 
 async fn readme(context: &PageContext, head: &Head) -> Result<Option<String>> {
