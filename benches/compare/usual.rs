@@ -1,6 +1,6 @@
 //! At the usual size: polls, fetches and publishing, against the peers.
 
-use std::path::Path;
+use std::{path::Path, thread, time::Duration};
 
 use crate::{
     Target::{AtLeast, AtMost, Unset},
@@ -83,6 +83,8 @@ pub fn polls_and_fetches(registry: &Registry, gitea: &Gitea, nginx: &Nginx) {
         (0..feeds.len()).map(|number| Remote::git(registry.port, &path, &member(number))).collect();
     nginx.copy(&linked[0], "linked");
     let [in_gitea, in_backend] = hosted("linked", &registry.checkout("member-0", &path));
+    // Gitea goes on working after a push, on the cores that the first fetches need.
+    thread::sleep(Duration::from_secs(2));
     fetches(
         "Fetch of one linked plugin",
         [linked, vec![Remote::files(nginx.port, "linked", "any")], in_gitea, in_backend],
