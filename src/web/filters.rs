@@ -1,10 +1,11 @@
 //! The templates' own filters.
 
-use std::{borrow::Borrow, fmt::Display};
+use std::{borrow::Borrow, fmt::Display, sync::LazyLock};
 
 use askama::{Result, Values, filter_fn, filters::Safe};
 use bytesize::ByteSize;
 use chrono::{DateTime, Utc};
+use regex::Regex;
 use serde::Serialize;
 
 use super::render;
@@ -48,18 +49,11 @@ pub fn ago(time: &DateTime<Utc>, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(format!(r#"<time datetime="{}" title="{exact}">{shown}</time>"#, time.format("%FT%TZ"))))
 }
 
-/// What stands between backticks, as code. If they are not in pairs, they are someone's own text.
+/// What stands between backticks, as code. One inside a word is someone's own text.
 #[filter_fn]
 pub fn coded(text: impl Display, _: &dyn Values) -> Result<Safe<String>> {
-    let text = render::revealed(&text.to_string());
-    if text.matches('`').count() % 2 == 1 {
-        return Ok(Safe(text));
-    }
-    let parts = text
-        .split('`')
-        .enumerate()
-        .map(|(at, part)| if at % 2 == 1 { format!("<code>{part}</code>") } else { part.into() });
-    Ok(Safe(parts.collect()))
+    static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B`([^`]+)`\B").expect("valid"));
+    Ok(Safe(CODE.replace_all(&render::revealed(&text.to_string()), "<code>$1</code>").into()))
 }
 
 /// For code and commands, in which nothing may hide.

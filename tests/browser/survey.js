@@ -6,6 +6,12 @@ import axe from "axe-core";
 import { given, press, signIn, withChromium } from "./chromium.js";
 
 const { base, paths, anonymousPaths, plugin, archive, text, screenshots } = given;
+const SCREENS = {
+  wide: { width: 1280, height: 800 },
+  // The least that has the wide layout.
+  middling: { width: 930, height: 800 },
+  narrow: { width: 360, height: 740 },
+};
 const LOOKS = [
   ["wide", "light"],
   ["narrow", "dark"],
@@ -29,10 +35,13 @@ async function examine(page, name) {
     for (const { id, nodes } of violations) {
       fault(`${id}, ${width} and ${colorScheme}, at ${nodes[0].html.slice(0, 200)}`);
     }
-    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) fault(`it overflows when ${width}`);
+  }
+  for (const [screen, { width }] of Object.entries(SCREENS)) {
+    await look(page, screen, "light");
+    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) fault(`it overflows at ${width} px`);
     // Only the matrix is meant to scroll. Elsewhere, a button or the end of a line would be out of sight.
     const isCut = (tables) => tables.some((table) => table.scrollWidth > table.clientWidth);
-    if (await page.locator(".table:not(:has(.matrix))").evaluateAll(isCut)) fault(`a table is cut off when ${width}`);
+    if (await page.locator(".table:not(:has(.matrix))").evaluateAll(isCut)) fault(`a table is cut off at ${width} px`);
   }
   if ((await page.locator(".callout").allInnerTexts()).some((words) => /`.+`/.test(words))) fault("a message shows its backticks");
   const injected = "body script, [onerror], [onfocus], [onload], [href^='javascript:' i], iframe";
@@ -41,7 +50,7 @@ async function examine(page, name) {
 }
 
 async function look(page, width, colorScheme) {
-  await page.setViewportSize(width === "wide" ? { width: 1280, height: 800 } : { width: 360, height: 740 });
+  await page.setViewportSize(SCREENS[width]);
   await page.emulateMedia({ colorScheme });
 }
 

@@ -129,7 +129,12 @@ fn every_page_is_accessible_and_keeps_text_as_text() {
     let reason = json!({ "reason": MARKUP });
     let ada = admin.token_for("o'neil&amp@example.com", json!({ "name": MARKUP }));
     admin.publish(&hostile_plugin("1.0.1"));
-    admin.put("/plugins/notes/grants/group:R&D", json!({ "version": "1.0.1", "default": true })).ok();
+    admin
+        .put(
+            "/plugins/notes/grants/group:R&D",
+            json!({ "version": "1.0.1", "default": true, "expires_at": "2999-01-01T00:00:00Z" }),
+        )
+        .ok();
     ada.offers();
     admin.post("/plugins/notes/versions/1.0.1/recall", &reason).ok();
     let receiver = Daemon::of_script("receiver.js", json!({}));
