@@ -132,9 +132,13 @@ impl Checkout {
         Ok(listing)
     }
 
+    /// For files that are made from this checkout's.
+    pub fn scratch(&self) -> Result<TempDir> {
+        temporary_folder(self.confinement.as_ref())
+    }
+
     fn temporary(name: &str, origin: String, confinement: Option<&Arc<Confinement>>) -> Result<Self> {
-        let temporary =
-            TempDir::new_in(confinement.map_or_else(env::temp_dir, |confinement| confinement.folder.clone()))?;
+        let temporary = temporary_folder(confinement)?;
         let root = temporary.path().canonicalize()?;
         Ok(Self {
             boundary: root.clone(),
@@ -258,6 +262,11 @@ fn explained(error: anyhow::Error, confinement: Option<&Arc<Confinement>>) -> an
         Some(confinement) => confinement.explain(error),
         None => error,
     }
+}
+
+/// A mirror's lie in its own folder, which its next run clears of what a crash has left.
+fn temporary_folder(confinement: Option<&Arc<Confinement>>) -> Result<TempDir> {
+    Ok(TempDir::new_in(confinement.map_or_else(env::temp_dir, |confinement| confinement.folder.clone()))?)
 }
 
 fn last_part(location: &str) -> &str {

@@ -4,7 +4,6 @@ use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 use utoipa::ToSchema;
 
 use super::{
@@ -92,7 +91,7 @@ impl Upstream {
         let folder = folder.filter(|found| found.path.is_dir());
         let folder = folder.with_context(|| format!("{} has no folder {path}", checkout.origin))?;
 
-        let scratch = TempDir::new()?;
+        let scratch = checkout.scratch()?;
         let mut omissions = Omissions::default();
         let mut collector =
             Collector { checkouts: &mut self.checkouts, scratch: scratch.path(), omissions: &mut omissions };

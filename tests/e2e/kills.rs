@@ -1,13 +1,14 @@
 //! SIGKILL under publishes, grants, a mirror's runs and rebuilds. `KILLS=1000` makes a soak of it.
 
-use std::{env, thread, time::Duration};
+use std::{env, fs, thread, time::Duration};
 
 use nix::sys::signal::{Signal, kill};
 use reqwest::Method;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::support::{
-    Actor, Dice, Home, Plugin, Server, assert_contains,
+    Actor, Dice, Home, Installation, Plugin, Server, assert_contains,
     git_host::{GitHost, marketplace, plugin_saying},
     traffic, wait_until,
 };
@@ -51,7 +52,9 @@ fn rebuild(admin: &Actor, plugin: &str) -> Option<String> {
 #[test]
 fn no_acknowledged_write_is_lost_and_none_is_left_half_made() {
     let kills: usize = env::var("KILLS").map_or(50, |count| count.parse().unwrap());
-    let mut server = Server::start_calling_loopback();
+    let temporary = TempDir::new().unwrap();
+    let variables = [("PLUGYARD_ALLOWED_TARGETS", "127.0.0.1"), ("TMPDIR", temporary.path().to_str().unwrap())];
+    let mut server = Installation::new().with(variables).start(&[]);
     let mut dice = Dice(9);
     let ada = server.member("ada", &["load"]);
     let admin = server.admin.clone();
@@ -113,4 +116,5 @@ fn no_acknowledged_write_is_lost_and_none_is_left_half_made() {
         count(&server, "loose_objects") == 0
     });
     assert_eq!(server.stored_files().len(), count(&server, "versions") + count(&server, "builds"));
+    assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0, "a kill left something outside the data directory");
 }
