@@ -46,8 +46,7 @@ impl Event {
     /// Their ids rise in this order, and so do those of their deliveries.
     pub(super) async fn write_all(events: &[Self], db: &mut PgConnection, caller: &Caller) -> Result<()> {
         for events in events.chunks(ROWS_AT_ONCE) {
-            let topics =
-                Vec::from_iter(events.iter().map(|event| wire_name(&Topic::of(&event.action, &event.details))));
+            let topics = Vec::from_iter(events.iter().map(|event| wire_name(Topic::of(&event.action, &event.details))));
             let deliveries = sqlx::query!(
                 "with entries as (
                      insert into audit_entries (workspace_id, actor_id, actor, token_id, action, subject, details)
