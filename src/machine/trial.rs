@@ -57,7 +57,9 @@ fn wait_for(command: Command) -> Result<ExitStatus> {
     runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         // The terminal sends Ctrl-C to the client too, which decides what it means.
         let _interrupts = tokio::spawn(async { while tokio::signal::ctrl_c().await.is_ok() {} });
-        let mut child = tokio::process::Command::from(command).spawn()?;
+        let program = command.get_program().display().to_string();
+        let child = tokio::process::Command::from(command).spawn();
+        let mut child = child.with_context(|| format!("cannot start {program}; check that it runs by itself"))?;
         tokio::select! {
             status = child.wait() => return Ok(status?),
             stopped = asked_to_stop() => stopped?,
