@@ -1,6 +1,6 @@
 //! A plain member's way from `init` to a colleague's client, and the loop of an author with many plugins.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use serde_json::json;
 
@@ -10,6 +10,7 @@ use crate::support::{
     plugin::skill_text,
     run,
     server::files_under,
+    write_program,
 };
 
 #[test]
@@ -120,8 +121,7 @@ fn a_trial_names_the_client_that_does_not_start() {
     let home = Home::new();
     Plugin::new("draft", "1.0.0").write_to(&home.project());
     let broken = home.path().join("claude");
-    fs::write(&broken, "#!/no/such/interpreter\n").unwrap();
-    fs::set_permissions(&broken, fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&broken, "#!/no/such/interpreter\n");
     let said = run(home.plugyard_command(&["try", ".", "--client", "claude"]).env("PATH", home.path())).failure();
     assert_contains(said, &format!("cannot start {}", broken.display()));
 }

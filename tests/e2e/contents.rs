@@ -1,10 +1,12 @@
 //! What a plugin's other files mean for its members: code that can run, packages, and files that do not arrive.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Home, NOTHING, Plugin, Server, assert_contains, column, plugin::skill_text, run};
+use crate::support::{
+    Client, Home, NOTHING, Plugin, Server, assert_contains, column, plugin::skill_text, run, write_program,
+};
 
 fn notes() -> Plugin {
     Plugin::new("notes", "1.0.0")
@@ -101,8 +103,7 @@ fn packages_are_a_power_exactly_where_claude_code_installs_them() {
     let mark = home.path().join("called");
     fs::create_dir(&programs).unwrap();
     for name in ["npm", "bun", "yarn"] {
-        fs::write(programs.join(name), format!("#!/bin/sh\ntouch '{}'\n", mark.display())).unwrap();
-        fs::set_permissions(programs.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        write_program(&programs.join(name), &format!("#!/bin/sh\ntouch '{}'\n", mark.display()));
     }
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     Client::Claude.add_marketplace(&home, &server.feed_url());

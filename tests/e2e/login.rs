@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run};
+use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run, write_program};
 
 /// Returns whether the login succeeded.
 fn through_the_browser(home: &Home, url: &str, visitor: &Visitor, fields: &[(&str, &str)]) -> bool {
@@ -84,8 +84,7 @@ fn the_schedule_is_a_valid_timer_whose_job_needs_no_environment() {
     assert_contains(home.plugyard(&["sync", "--schedule"]).failure(), "nothing is scheduled");
     assert_eq!(fs::read_dir(&units).unwrap().count(), 0);
 
-    fs::write(&systemctl, "#!/bin/sh\necho \"$@\" >> \"$HOME/asked\"\n").unwrap();
-    fs::set_permissions(&systemctl, fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&systemctl, "#!/bin/sh\necho \"$@\" >> \"$HOME/asked\"\n");
     assert_contains(home.plugyard(&["sync", "--schedule", "5"]).ok(), "every 5 minutes");
     let mut verify = home.command("systemd-analyze");
     verify.env("XDG_RUNTIME_DIR", home.project()).args(["--user", "verify"]).arg(units.join("plugyard-sync.timer"));

@@ -19,6 +19,9 @@ pub mod traffic;
 pub mod visitor;
 
 use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
     process::{Command, Output},
     thread::sleep,
     time::{Duration, Instant},
@@ -54,6 +57,11 @@ pub fn input(text: &str) -> std::io::PipeReader {
     let (reader, mut writer) = std::io::pipe().unwrap();
     std::io::Write::write_all(&mut writer, text.as_bytes()).unwrap();
     reader
+}
+
+pub fn write_program(path: &Path, script: &str) {
+    fs::write(path, script).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 impl Ran {
