@@ -172,7 +172,6 @@ async fn answer(
         served = server => served?,
         () = out_of_time => tracing::warn!("cutting off the requests that are still under way"),
         () = background::run(&app, jobs) => {}
-
     }
     background::flush(&app).await;
     Ok(())

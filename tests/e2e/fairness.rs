@@ -1,18 +1,12 @@
 //! No caller, workspace or lock takes the server from the others.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpStream,
-    process::{Child, Stdio},
-    thread,
-    time::Duration,
-};
+use std::{io::Write, net::TcpStream, thread, time::Duration};
 
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Actor, Home, Plugin, Server, Visitor, api::send, assert_contains, wait_until};
+use crate::support::{Actor, Home, Lock, Plugin, Server, Visitor, api::send, assert_contains, wait_until};
 
 const POLL: &str = "/acme.git/info/refs?service=git-upload-pack";
 
@@ -21,24 +15,6 @@ fn begin(server: &Server, line: &str, token: &str, rest: &str) -> TcpStream {
     let mut client = TcpStream::connect(&server.origin["http://".len()..]).unwrap();
     write!(client, "{line} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n{rest}").unwrap();
     client
-}
-
-/// A `psql` in the middle of a transaction, until it is dropped.
-struct Lock(Child);
-
-impl Lock {
-    fn hold(server: &Server, statement: &str) -> Self {
-        let mut psql = server.psql().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        writeln!(psql.stdin.as_ref().unwrap(), "begin; {statement}; select 'held';").unwrap();
-        assert!(BufReader::new(psql.stdout.as_mut().unwrap()).lines().any(|line| line.unwrap() == "held"));
-        Self(psql)
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        self.0.wait().unwrap();
-    }
 }
 
 fn blocked_queries(server: &Server) -> usize {

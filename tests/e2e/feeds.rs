@@ -1,6 +1,6 @@
 //! What a feed holds: tombstones, inline and linked entries, and the JSON form.
 
-use std::{fs, io::Write, process::Stdio, thread};
+use std::{fs, thread};
 
 use reqwest::Method;
 use serde_json::json;
@@ -8,11 +8,10 @@ use serde_json::json;
 use crate::{
     for_each_client,
     support::{
-        Client, Home, NOTHING, Plugin, Server,
+        Client, Home, Lock, NOTHING, Plugin, Server,
         api::send,
         column,
         plugin::{CLAUDE_MANIFEST, CODEX_MANIFEST},
-        wait_until,
     },
 };
 
@@ -142,19 +141,15 @@ fn a_revocation_on_another_server_cannot_overtake_the_record_of_a_first_fetch() 
     let replica = server.replica();
 
     // The first fetch resolves its view, and is held just as it records what it sends.
-    let holder = server.psql().stdin(Stdio::piped()).spawn().unwrap();
-    writeln!(holder.stdin.as_ref().unwrap(), "begin; lock sent_plugins in share mode;").unwrap();
-    wait_until("the table is locked", || {
-        server.sql("select count(*) from pg_locks where mode = 'ShareLock' and relation is not null") == "1"
-    });
+    let lock = Lock::hold(&server, "lock sent_plugins in share mode");
     thread::scope(|threads| {
         // Dropped by a failure in here, which frees the threads that the scope waits for.
-        let mut holder = holder;
+        let lock = lock;
         let first_fetch = threads.spawn(|| ada.feed_commit());
         server.wait_for_blocked_queries(1);
         let revocation = threads.spawn(|| replica.admin.delete("/plugins/notes/grants/everyone").ok());
         server.wait_for_blocked_queries(2);
-        holder.wait().unwrap();
+        drop(lock);
         revocation.join().unwrap();
         assert_ne!(first_fetch.join().unwrap(), ada.at(&replica.origin).feed_commit());
     });

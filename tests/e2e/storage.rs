@@ -1,13 +1,13 @@
 //! Objects, in the data directory and in S3: damage, collection, deletion and the quota.
 
-use std::{fs, io::Read, process::Stdio};
+use std::fs;
 
 use serde_json::json;
 
 use crate::{
     page_matrix::pages_of,
     support::{
-        Client, Home, NOTHING, Plugin, Server, Stack, assert_contains, column, plugin::noise, relay::Relay, run,
+        Client, Home, Lock, NOTHING, Plugin, Server, Stack, assert_contains, column, plugin::noise, relay::Relay, run,
         server::cleared,
     },
 };
@@ -113,9 +113,7 @@ fn what_a_publish_left_is_collected_after_its_grace(store: &Store) {
     let admin = &store.server.admin;
     let collect = || server.installation.operate(&["collect", "--json"]).json()["uploads"].take();
     // The publish has written its objects, and waits for its turn.
-    let mut blocker = server.psql().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    std::io::Write::write_all(blocker.stdin.as_mut().unwrap(), b"select pg_advisory_lock(1);\n").unwrap();
-    blocker.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let lock = Lock::hold(server, "select pg_advisory_lock(1)");
     std::thread::scope(|threads| {
         let publish = threads.spawn(|| admin.upload("", Plugin::new("slow", "1.0.0").tar()));
         server.wait_for_blocked_queries(1);
@@ -123,10 +121,9 @@ fn what_a_publish_left_is_collected_after_its_grace(store: &Store) {
         assert_eq!((collect(), store.read(&key).is_some()), (json!(0), true));
         server.sql("update loose_objects set collect_after = now()");
         assert_eq!((collect(), store.read(&key)), (json!(1), None));
-        drop(blocker.stdin.take());
+        drop(lock);
         assert_contains(publish.join().unwrap().refused(503, "unavailable"), "took too long");
     });
-    blocker.wait().unwrap();
     assert_eq!(server.sql("select count(*) from versions"), "0");
 }
 

@@ -1,6 +1,6 @@
 //! Counting which skills are used, and pruning the defaults that are not.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use nix::sys::signal::Signal;
 use regex::Regex;
@@ -8,8 +8,8 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::support::{
-    Actor, Client, Home, Installation, NOTHING, Plugin, Server, api::send, assert_contains, column, model::ToolCall,
-    plugin::skill_text, run,
+    Actor, Client, Home, Installation, Lock, NOTHING, Plugin, Server, api::send, assert_contains, column,
+    model::ToolCall, plugin::skill_text, run,
 };
 
 const PRIVATE: &str = "a-private-argument";
@@ -191,6 +191,18 @@ fn counts_add_up_across_replicas_and_survive_a_stop_and_a_restore() {
     let restored = installation.serve("127.0.0.1:0", &[], &ada.token);
     load(&restored.admin, "notes:one");
     assert_eq!(totals(&restored.admin), ["notes:one 3"]);
+}
+
+#[test]
+fn counts_survive_a_report_that_is_given_up_while_it_writes_them() {
+    let (server, ada) = counting_server();
+    let lock = Lock::hold(&server, "lock skill_uses");
+    load(&ada, "notes:one");
+    let report = ada.api(Method::GET, "/uses").timeout(Duration::from_secs(1)).send();
+    assert!(report.unwrap_err().is_timeout());
+    server.wait_for_blocked_queries(1);
+    drop(lock);
+    assert_eq!(totals(&ada), ["notes:one 1"]);
 }
 
 #[test]

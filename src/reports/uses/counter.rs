@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use chrono::NaiveDate;
@@ -14,7 +14,7 @@ use crate::{
         model::{MemberId, PluginId},
     },
     catalog::skills,
-    platform::error::Result,
+    platform::{error::Result, work::run_to_end},
     translator::report::Item,
 };
 
@@ -31,7 +31,7 @@ struct Key {
 #[derive(Default)]
 pub struct Counter {
     unwritten: Mutex<Counts>,
-    /// So that a report waits for the batch that is on its way.
+    /// So that a report, or a stop, waits for the batch that is on its way.
     writing: tokio::sync::Mutex<()>,
 }
 
@@ -65,8 +65,15 @@ impl Counter {
         Ok(())
     }
 
+    /// A batch is no longer in the counter, so its write goes on if the caller is cancelled.
+    pub async fn write(self: &Arc<Self>, db: &PgPool) -> Result<()> {
+        let counter = self.clone();
+        let db = db.clone();
+        run_to_end(async move { counter.write_batch(&db).await }).await?
+    }
+
     /// What cannot be written is kept for the next time.
-    pub async fn write(&self, db: &PgPool) -> Result<()> {
+    async fn write_batch(&self, db: &PgPool) -> Result<()> {
         let _turn = self.writing.lock().await;
         let batch = std::mem::take(&mut *self.unwritten());
         if batch.is_empty() {

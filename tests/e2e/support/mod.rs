@@ -6,6 +6,7 @@ pub mod database;
 pub mod distant;
 pub mod git_host;
 pub mod home;
+mod lock;
 pub mod model;
 pub mod plugin;
 pub mod proxy;
@@ -31,6 +32,7 @@ pub use self::{
     api::Actor,
     clients::Client,
     home::Home,
+    lock::Lock,
     plugin::Plugin,
     server::{Installation, Server},
     stack::Stack,
