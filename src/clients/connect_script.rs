@@ -31,6 +31,8 @@ pub struct Paste<'a> {
 }
 
 const NO_TOKEN: &str = "No token was made. If the code is used or has expired, get a new one on the Connect page.";
+/// Follows the programs that failed. It comes last, so that the paste does not end as if all went well.
+const UNFINISHED: &str = "Mend the error above, then get a new paste on the Connect page.";
 const NO_HANDOVER: &str = "The former token of this machine may still work. Revoke it on the Connect page.";
 
 impl Paste<'_> {
@@ -64,11 +66,12 @@ impl Paste<'_> {
         commands.extend(self.commands(client));
         format!(
             r#"if {is_present}; then
+  found=yes
   if {}; then
     {program} plugin marketplace {remove_marketplace} {marketplace}
   fi
-  {} &&
-  outcome=${{outcome#none}} || outcome=failed
+  {} ||
+    failed="$failed {program}"
 fi
 "#,
             has("$url/public.git"),
@@ -98,7 +101,7 @@ fi
       Run {program} plugin marketplace {remove_marketplace} {marketplace}
     }}
     {}
-  }} catch {{ Write-Warning $_ }}
+  }} catch {{ Write-Warning $_; $failed += ' {program}' }}
 }}
 "#,
             has("$url/public.git"),
@@ -112,7 +115,7 @@ fi
         let redeem = posix(self.redeem_url);
         let (trust, curl_flags) = self.posix_trust().unwrap_or_default();
         let mut script = format!(
-            "( set -e\n{trust}token=$(curl -fsS{curl_flags} --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}outcome=none\n",
+            "( set -e\n{trust}token=$(curl -fsS{curl_flags} --data {code} {redeem}) ||\n  {{ echo '{NO_TOKEN}' >&2; exit 1; }}\n{}found= failed=\n",
             posix_helper(self.workspace_url, curl_flags)
         );
         script += &connect_updates::posix_function(self.marketplace);
@@ -121,7 +124,8 @@ fi
         let offer = self.program.posix(curl_flags);
         script
             + &format!(
-                "[ \"$outcome\" != none ] || echo 'Git is set up, but {none}.'\n{offer}[ \"$outcome\" != failed ] )"
+                r#"[ -n "$found" ] || echo 'Git is set up, but {none}.'
+{offer}[ -z "$failed" ] || {{ echo "Not set up:$failed. {UNFINISHED}" >&2; exit 1; }} )"#
             )
     }
 
@@ -185,7 +189,7 @@ if ($LASTEXITCODE) {{ throw '{NO_TOKEN}' }}"#
             r#"& {{
 $ErrorActionPreference = 'Stop'; $PSNativeCommandArgumentPassing = 'Legacy'
 function Run {{ $program, $rest = $args; & $program @rest; if ($LASTEXITCODE) {{ throw "$program failed." }} }}
-$url = {url}
+$url = {url}; $failed = ''
 {redemption}
 $former = @(Get-Content "$HOME/.config/plugyard/{file}" -ErrorAction Ignore) -match '^password=' -replace '^password='
 $file = (New-Item -Force -ItemType File "$HOME/.config/plugyard/{file}").FullName
@@ -212,7 +216,9 @@ if ($former) {{
         let none = ClientId::none_on_path();
         script
             + &format!(
-                "if (-not (Get-Command {programs} -ErrorAction Ignore)) {{ 'Git is set up, but {none}.' }}\n{offer}}}"
+                r#"if (-not (Get-Command {programs} -ErrorAction Ignore)) {{ 'Git is set up, but {none}.' }}
+{offer}if ($failed) {{ throw "Not set up:$failed. {UNFINISHED}" }}
+}}"#
             )
     }
 }

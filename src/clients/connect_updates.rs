@@ -59,7 +59,7 @@ pub(super) fn powershell_call(info: &ClientInfo) -> String {
 }
 
 impl ProgramOffer<'_> {
-    /// Sets `$outcome` if it fails. A download takes its name only once it has run.
+    /// Adds to `$failed` if it fails. A download takes its name only once it has run.
     pub(super) fn posix(&self, curl_flags: &str) -> String {
         if !self.is_accepted {
             return format!("echo '{OFFER}'\n");
@@ -76,8 +76,8 @@ fi
         });
         format!(
             r#"plugyard=$(command -v plugyard) || plugyard=~/.local/bin/plugyard
-{}if [ -x "$plugyard" ]; then PLUGYARD_URL=$url PLUGYARD_TOKEN= "$plugyard" sync --schedule || outcome=failed
-else echo '{NO_PROGRAM}' >&2; outcome=failed; fi
+{}if [ -x "$plugyard" ]; then PLUGYARD_URL=$url PLUGYARD_TOKEN= "$plugyard" sync --schedule || failed="$failed plugyard"
+else echo '{NO_PROGRAM}' >&2; failed="$failed plugyard"; fi
 "#,
             download.unwrap_or_default()
         )
@@ -89,7 +89,7 @@ else echo '{NO_PROGRAM}' >&2; outcome=failed; fi
             return format!("'{OFFER}'\n");
         }
         format!(
-            "if (Get-Command plugyard -ErrorAction Ignore) {{ Run plugyard sync --schedule }} else {{ Write-Warning '{NO_PROGRAM}' }}\n"
+            "if (Get-Command plugyard -ErrorAction Ignore) {{ Run plugyard sync --schedule }} else {{ Write-Warning '{NO_PROGRAM}'; $failed += ' plugyard' }}\n"
         )
     }
 }

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run};
+use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run, write_program};
 
 #[test]
 fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
@@ -36,6 +36,36 @@ fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
     Client::Claude.start(&home);
     let known = fs::read_to_string(home.path().join(".claude/plugins/known_marketplaces.json")).unwrap();
     assert_contains(known, r#""autoUpdate": true"#);
+}
+
+#[test]
+fn a_posix_paste_ends_on_the_client_that_failed() {
+    a_paste_ends_on_the_client_that_failed("sh", |visitor| visitor.paste(""));
+}
+
+#[test]
+fn a_powershell_paste_ends_on_the_client_that_failed() {
+    a_paste_ends_on_the_client_that_failed("pwsh", Visitor::powershell_paste);
+}
+
+fn a_paste_ends_on_the_client_that_failed(shell: &str, script: fn(&Visitor) -> String) {
+    let shell = which::which(shell).expect("scripts/test installs what the tests need");
+    let server = Server::start();
+    server.admin.publish_default("everyone", &Plugin::new("handbook", "1.0.0"));
+    let console = server.console();
+    let home = Home::new().has_clients(&[Client::Claude]);
+    let codex = home.path().join("bin/codex");
+    write_program(&codex, "#!/bin/sh\necho 'codex is broken' >&2; exit 1\n");
+    let pasted = home.paste(&shell, &script(&console));
+    assert!(!pasted.succeeded);
+    assert_contains(pasted.stderr.rsplit("codex is broken").next().unwrap(), "Not set up: codex.");
+    assert_eq!(Client::Claude.loaded_skills(&home), ["handbook:v1-0-0"]);
+
+    fs::remove_file(&codex).unwrap();
+    symlink(Client::Codex.program(), codex).unwrap();
+    home.paste(&shell, &script(&console)).ok();
+    assert_eq!(Client::Codex.loaded_skills(&home), ["handbook:v1-0-0"]);
+    assert_contains(fs::read_to_string(home.path().join(".claude/settings.json")).unwrap(), r#""autoUpdate": true"#);
 }
 
 /// No user's systemd runs in a test, so `true` takes its commands.

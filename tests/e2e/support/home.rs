@@ -88,7 +88,7 @@ impl Home {
     }
 
     /// Runs a script as its user would, with both clients on the PATH.
-    pub fn paste(&self, shell: &str, script: &str) -> Ran {
+    pub fn paste(&self, shell: impl AsRef<OsStr>, script: &str) -> Ran {
         run(self.with_clients(shell).args(["-c", script]))
     }
 
@@ -111,8 +111,7 @@ impl Home {
             for &client in clients {
                 symlink(client.program(), bin.join(client.name())).unwrap();
             }
-            let tools =
-                "sh bash env git node curl cat mkdir chmod mv rm sed grep tr mktemp uname hostname mount unshare";
+            let tools = "sh bash env git node curl cat mkdir chmod mv rm sed grep tr mktemp dirname uname hostname mount unshare";
             for (name, program) in tools.split(' ').filter_map(|name| Some((name, which::which(name).ok()?))) {
                 symlink(program, bin.join(name)).unwrap();
             }

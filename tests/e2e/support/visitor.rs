@@ -126,8 +126,19 @@ impl Visitor {
 
     #[track_caller]
     pub fn paste_with(&self, fields: Fields) -> String {
-        let escaped =
-            self.post("/connect", &[&[("machine", "laptop")], fields].concat()).find(r"(?s)>(\( set -e.*?)</pre>");
+        self.script(r"\( set -e", fields)
+    }
+
+    #[track_caller]
+    pub fn powershell_paste(&self) -> String {
+        self.script(r"&#38; \{", &[])
+    }
+
+    /// `start` is a pattern for its first words in the page's source.
+    #[track_caller]
+    fn script(&self, start: &str, fields: Fields) -> String {
+        let page = self.post("/connect", &[&[("machine", "laptop")], fields].concat());
+        let escaped = page.find(&format!("(?s)>({start}.*?)</pre>"));
         let entities = [("&#39;", "'"), ("&#34;", "\""), ("&#62;", ">"), ("&#60;", "<"), ("&#38;", "&")];
         entities.iter().fold(escaped, |text, (from, to)| text.replace(from, to))
     }
