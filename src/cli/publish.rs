@@ -119,7 +119,7 @@ impl Publish {
         let shared = if dry_run {
             Ok(Shared::default())
         } else {
-            share(client, name.as_str(), &self.sharing.audiences, self.channel)
+            share(client, name.as_str(), &self.sharing.audiences, self.channel.clone())
         };
         let Shared { grants, warnings, .. } =
             shared.with_context(|| format!("{name} {version} is published, but could not be shared"))?;
@@ -127,13 +127,13 @@ impl Publish {
         let is_blocked = publication.state == VersionState::Blocked;
         output.show(&Published { publication, grants }, |text, published| {
             report::findings(text, &prefix_of(&path), &published.publication.report.findings);
-            describe(text, published);
+            describe(text, published, self.channel.as_deref());
         });
         Ok(if is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn describe(text: &mut Text, Published { publication, grants }: &Published) {
+fn describe(text: &mut Text, Published { publication, grants }: &Published, asked_channel: Option<&str>) {
     let name = &publication.report.name;
     let version = &publication.report.version;
     report::brief(text, &publication.report);
@@ -155,7 +155,9 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published) {
         }
         (Outcome::Unchanged, _) => {
             text.line(format!("{name} {version} is published already, with this content."));
-            text.line(format!("No channel moved. To move one: plugyard channel {name} CHANNEL {version}"));
+            if let Some(channel) = asked_channel {
+                text.line(format!("No channel moved. To deliver it: plugyard channel {name} {channel} {version}"));
+            }
         }
         _ if publication.state == VersionState::Held => {
             text.line(format!("{verb} {name} {version}, held until a reviewer approves it:"));

@@ -31,7 +31,12 @@ fn a_plain_member_goes_from_init_to_a_colleague_loading_their_skill() {
     assert_contains(laptop.plugyard(&publish).failure(), "let any member publish");
     admin.patch("", json!({ "member_publishing": true })).ok();
     assert_contains(laptop.plugyard(&publish).ok(), "Published recap 0.1.0");
-    assert_contains(laptop.plugyard(&publish).ok(), "published already");
+    let again = laptop.plugyard(&publish).ok();
+    assert!(again.contains("published already") && !again.contains("plugyard channel"), "{again}");
+    assert_contains(
+        laptop.plugyard(&["publish", "recap", "--bump", "--channel=beta"]).ok(),
+        "channel recap beta 0.1.0",
+    );
 
     let colleague = Home::new().logged_in(&bo);
     colleague.plugyard(&["sync", "--require", "recap"]).ok();
