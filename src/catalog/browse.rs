@@ -77,6 +77,13 @@ pub struct PluginView {
     pub issues_url: Option<String>,
 }
 
+impl PluginView {
+    /// What a version is compared with, unless the reader chooses.
+    pub fn version_before(&self, number: &VersionNumber) -> Option<&VersionNumber> {
+        self.versions.iter().find(|other| other.version < *number && !other.deleted).map(|other| &other.version)
+    }
+}
+
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct VersionSummary {
     pub version: VersionNumber,

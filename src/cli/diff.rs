@@ -40,11 +40,7 @@ impl Compare {
             None => {
                 let number = VersionNumber::parse(&self.version)?;
                 let plugin: PluginView = client.call(Method::GET, &["plugins", &self.plugin])?;
-                plugin
-                    .versions
-                    .into_iter()
-                    .find(|other| other.version < number && !other.deleted)
-                    .map(|other| other.version.into())
+                plugin.version_before(&number).map(ToString::to_string)
             }
         };
         let request = client.request(Method::GET, &["plugins", &self.plugin, "versions", &self.version, "diff"]);

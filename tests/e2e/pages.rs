@@ -159,6 +159,8 @@ fn a_diff_has_new_powers_first_and_shows_what_is_invisible() {
     ];
     let places = parts.map(|part| page.find(part).unwrap_or_else(|| panic!("no {part:?} in {page}")));
     assert!(places.is_sorted() && !page.contains("same.txt"));
+    assert_eq!(server.console().read("/plugins/notes/diff?version=1.1.0"), page);
+    assert_contains(server.console().read("/plugins/notes/diff?version=1.1.0&since="), "same.txt added");
 
     let diff = server.admin.get("/plugins/notes/versions/1.0.0/diff?since=1.1.0&path=a.txt").ok();
     assert_eq!(column(&diff["powers"]["removed"], "kind"), ["hook", "executable"]);

@@ -104,8 +104,11 @@ pub async fn diff(
     Query(later): Query<DiffQuery>,
     Query(mut options): Query<DiffOptions>,
 ) -> Result<Response> {
-    options.since.take_if(|since| since.is_empty());
     let head = Head::load(&context, &at.name, later.version.as_deref(), "versions").await?;
+    if options.since.is_none() && options.build.is_none() {
+        options.since = head.plugin.version_before(&head.version.report.version).map(ToString::to_string);
+    }
+    options.since.take_if(|since| since.is_empty());
     let number = head.version.report.version.to_string();
     let diff = diff::between(context.registry(), &context.caller, &at.name, &number, &options).await?;
     show(&Comparison { frame: Frame::new(&context, format!("Changes · {}", at.name)).await?, head, diff })
@@ -141,7 +144,7 @@ impl Versions {
     /// The older and the newer: the version shown with the one below it, or else with the one above.
     fn pair_to_compare(&self) -> [&VersionNumber; 2] {
         let shown = &self.head.version.report.version;
-        match self.kept().find(|other| *other < shown) {
+        match self.head.plugin.version_before(shown) {
             Some(lower) => [lower, shown],
             None => [shown, self.kept().rfind(|other| *other > shown).unwrap_or(shown)],
         }
