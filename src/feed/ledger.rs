@@ -3,9 +3,10 @@
 //! Codex and Copilot CLI keep a plugin that merely left their feed. A plugin is therefore put on record before a feed
 //! offers it, in a transaction that no revocation can overtake.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashSet;
 use sqlx::{Postgres, Transaction};
 
 use super::{
@@ -52,6 +53,7 @@ pub struct Ledger {
     transaction: Transaction<'static, Postgres>,
     /// As things stand under the lock.
     principal: Principal,
+    /// A first poll looks every plugin up in here, for which the standard hash is too slow.
     sent: HashSet<PluginId>,
 }
 
@@ -116,7 +118,7 @@ impl Ledger {
         let keepers = keepers(&snapshot.workspace);
         let ids_of = |counts: &dyn Fn(PerClient<bool>) -> bool| -> HashSet<PluginId> {
             let counted = offers.iter().filter(|offer| counts(offer.build.offered_to.intersection(keepers)));
-            counted.map(|offer| snapshot.plugins[&offer.plugin].id).collect()
+            counted.map(|offer| offer.plugin_id).collect()
         };
         let offered = ids_of(&|clients| clients != PerClient::default());
         let offered_to_all = ids_of(&|clients| clients == keepers);

@@ -12,7 +12,7 @@ use sqlx::PgPool;
 use crate::{
     access::{
         Snapshot,
-        model::{Build, BuildId, Version, VersionId, Workspace, WorkspaceId},
+        model::{Build, BuildId, PluginId, Version, VersionId, Workspace, WorkspaceId},
         resolver::Resolver,
     },
     clients::PerClient,
@@ -34,6 +34,7 @@ pub struct Recipe {
 
 pub struct Offer {
     pub plugin: PluginName,
+    pub plugin_id: PluginId,
     pub version: Arc<Version>,
     /// An earlier feed may have another than the version has now.
     pub build: Arc<Build>,
@@ -60,6 +61,7 @@ impl Offer {
     pub fn all(resolver: Resolver) -> Vec<Self> {
         let offers = resolver.view().map(|choice| Self {
             plugin: choice.plugin.name.clone(),
+            plugin_id: choice.plugin.id,
             version: choice.version.clone(),
             build: choice.version.build.clone(),
             is_default: choice.is_default,
@@ -144,6 +146,7 @@ impl Recipe {
             let (is_default, notice) = terms.remove(&id).unwrap_or_default();
             Some(Offer {
                 plugin: plugin.name.clone(),
+                plugin_id: plugin.id,
                 version: version.clone(),
                 build: build.clone(),
                 is_default,
