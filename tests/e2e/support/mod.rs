@@ -1,6 +1,7 @@
 pub mod api;
 mod caps;
 pub mod clients;
+mod cluster;
 pub mod daemon;
 pub mod database;
 pub mod distant;

@@ -16,7 +16,7 @@ use nix::{
 };
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Actor, Ran, Visitor, run, wait_until};
+use super::{Actor, Ran, Visitor, cluster, run, wait_until};
 
 pub struct Server {
     /// `http://127.0.0.1:PORT`.
@@ -40,6 +40,13 @@ impl Installation {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
         Self { data_dir: folder.path().join("data dir"), _folder: folder.into(), variables: Vec::new() }
+    }
+
+    /// Its first server finds a cluster that is made and migrated.
+    fn prepared() -> Self {
+        let installation = Self::new();
+        cluster::copy_into(&installation.data_dir);
+        installation
     }
 
     pub fn with<K: ToString, V: ToString>(mut self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
@@ -94,12 +101,12 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        Installation::new().start(flags)
+        Installation::prepared().start(flags)
     }
 
     /// It may call the test's own peers.
     pub fn start_calling_loopback() -> Self {
-        Installation::new().with([("PLUGYARD_ALLOWED_TARGETS", "127.0.0.1")]).start(&[])
+        Installation::prepared().with([("PLUGYARD_ALLOWED_TARGETS", "127.0.0.1")]).start(&[])
     }
 
     /// Its data directory is a file system of that size, which only it and `data_dir` reach.
