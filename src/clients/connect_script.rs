@@ -61,20 +61,19 @@ impl Paste<'_> {
         if info.refuses_second_add {
             add = format!("{{ {} || {add}; }}", has("$url.git"));
         }
-        let mut commands = vec![add];
+        let public = has("$url/public.git");
+        let make_way =
+            format!("if {public}; then\n    {program} plugin marketplace {remove_marketplace} {marketplace}\n  fi");
+        let mut commands = vec![make_way, add];
         commands.extend(self.needs_auto_update(client).then(|| connect_updates::posix_call(info)));
         commands.extend(self.commands(client));
         format!(
             r#"if {is_present}; then
   found=yes
-  if {}; then
-    {program} plugin marketplace {remove_marketplace} {marketplace}
-  fi
   {} ||
     failed="$failed {program}"
 fi
 "#,
-            has("$url/public.git"),
             commands.join(" &&\n  ")
         )
     }

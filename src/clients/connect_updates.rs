@@ -89,7 +89,11 @@ else echo '{NO_PROGRAM}' >&2; failed="$failed plugyard"; fi
             return format!("'{OFFER}'\n");
         }
         format!(
-            "if (Get-Command plugyard -ErrorAction Ignore) {{ Run plugyard sync --schedule }} else {{ Write-Warning '{NO_PROGRAM}'; $failed += ' plugyard' }}\n"
+            r#"try {{
+  if (-not (Get-Command plugyard -ErrorAction Ignore)) {{ throw '{NO_PROGRAM}' }}
+  Run plugyard sync --schedule
+}} catch {{ Write-Warning $_; $failed += ' plugyard' }}
+"#
         )
     }
 }

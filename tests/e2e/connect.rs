@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run, write_program};
+use crate::support::{Client, Home, Plugin, Server, Visitor, assert_contains, run, visitor::Fields, write_program};
 
 #[test]
 fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
@@ -40,30 +40,36 @@ fn a_paste_replaces_the_public_feed_installs_defaults_and_works_again_later() {
 
 #[test]
 fn a_posix_paste_ends_on_the_client_that_failed() {
-    a_paste_ends_on_the_client_that_failed("sh", |visitor| visitor.paste(""));
+    a_paste_ends_on_the_client_that_failed("sh", Visitor::paste_with);
 }
 
 #[test]
 fn a_powershell_paste_ends_on_the_client_that_failed() {
-    a_paste_ends_on_the_client_that_failed("pwsh", Visitor::powershell_paste);
+    a_paste_ends_on_the_client_that_failed("pwsh", Visitor::powershell_paste_with);
 }
 
-fn a_paste_ends_on_the_client_that_failed(shell: &str, script: fn(&Visitor) -> String) {
+fn a_paste_ends_on_the_client_that_failed(shell: &str, script: fn(&Visitor, Fields) -> String) {
     let shell = which::which(shell).expect("scripts/test installs what the tests need");
     let server = Server::start();
     server.admin.publish_default("everyone", &Plugin::new("handbook", "1.0.0"));
     let console = server.console();
     let home = Home::new().has_clients(&[Client::Claude]);
     let codex = home.path().join("bin/codex");
-    write_program(&codex, "#!/bin/sh\necho 'codex is broken' >&2; exit 1\n");
-    let pasted = home.paste(&shell, &script(&console));
+    // It has the public feed, and fails at the first step, which is to remove that.
+    let public_feed = format!("{}/acme/public.git", server.origin);
+    write_program(
+        &codex,
+        &format!("#!/bin/sh\n[ $3 = list ] && echo {public_feed} && exit\necho broken >&2; exit 1\n"),
+    );
+    // Nor is there a plugyard to schedule.
+    let pasted = home.paste(&shell, &script(&console, &[("schedule", "true")]));
     assert!(!pasted.succeeded);
-    assert_contains(pasted.stderr.rsplit("codex is broken").next().unwrap(), "Not set up: codex.");
+    assert_contains(pasted.stderr.rsplit("broken").next().unwrap(), "Not set up: codex plugyard.");
     assert_eq!(Client::Claude.loaded_skills(&home), ["handbook:v1-0-0"]);
 
     fs::remove_file(&codex).unwrap();
     symlink(Client::Codex.program(), codex).unwrap();
-    home.paste(&shell, &script(&console)).ok();
+    home.paste(&shell, &script(&console, &[])).ok();
     assert_eq!(Client::Codex.loaded_skills(&home), ["handbook:v1-0-0"]);
     assert_contains(fs::read_to_string(home.path().join(".claude/settings.json")).unwrap(), r#""autoUpdate": true"#);
 }

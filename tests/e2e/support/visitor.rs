@@ -130,8 +130,8 @@ impl Visitor {
     }
 
     #[track_caller]
-    pub fn powershell_paste(&self) -> String {
-        self.script(r"&#38; \{", &[])
+    pub fn powershell_paste_with(&self, fields: Fields) -> String {
+        self.script(r"&#38; \{", fields)
     }
 
     /// `start` is a pattern for its first words in the page's source.
