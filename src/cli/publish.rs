@@ -155,9 +155,12 @@ fn describe(text: &mut Text, Published { publication, grants }: &Published, aske
         }
         (Outcome::Unchanged, _) => {
             text.line(format!("{name} {version} is published already, with this content."));
-            if let Some(channel) = asked_channel {
-                text.line(format!("No channel moved. To deliver it: plugyard channel {name} {channel} {version}"));
-            }
+            text.line(match asked_channel {
+                Some(channel) => {
+                    format!("If {channel} is elsewhere, move it with: plugyard channel {name} {channel} {version}")
+                }
+                None => format!("Nothing changed. See which version each channel gives with: plugyard show {name}"),
+            });
         }
         _ if publication.state == VersionState::Held => {
             text.line(format!("{verb} {name} {version}, held until a reviewer approves it:"));

@@ -32,7 +32,8 @@ fn a_plain_member_goes_from_init_to_a_colleague_loading_their_skill() {
     admin.patch("", json!({ "member_publishing": true })).ok();
     assert_contains(laptop.plugyard(&publish).ok(), "Published recap 0.1.0");
     let again = laptop.plugyard(&publish).ok();
-    assert!(again.contains("published already") && !again.contains("plugyard channel"), "{again}");
+    assert!(again.contains("published already") && again.contains("plugyard show recap"), "{again}");
+    assert_contains(laptop.plugyard(&["show", "recap"]).ok(), "stable");
     assert_contains(
         laptop.plugyard(&["publish", "recap", "--bump", "--channel=beta"]).ok(),
         "channel recap beta 0.1.0",
