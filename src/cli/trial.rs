@@ -21,7 +21,7 @@ pub struct Try {
     #[arg(default_value = ".")]
     path: PathBuf,
     /// The client's command [default: the first on the PATH that loads the plugin]
-    #[arg(long, value_parser = |raw: &str| ClientId::named(raw).ok_or("write codex or claude"))]
+    #[arg(long, value_parser = |raw: &str| ClientId::named(raw).ok_or("write codex, claude or copilot"))]
     client: Option<ClientId>,
     /// For the client, after --
     #[arg(last = true)]

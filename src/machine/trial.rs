@@ -1,6 +1,9 @@
 //! Runs a client with a plugin that is neither published nor installed.
 
-use std::process::{Command, ExitStatus};
+use std::{
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
 
 use anyhow::{Context, Result, ensure};
 use tokio::runtime;
@@ -21,15 +24,19 @@ pub fn choose(report: &Report, asked: Option<ClientId>) -> Result<ClientId> {
     let loads = |client: &ClientId| report.verdicts[*client].status != Status::DoesNotLoad;
     if let Some(client) = asked {
         ensure!(loads(&client), "{} does not load this plugin; `plugyard check` says why", client.info().label);
-        return Ok(client);
+        return program_of(client).and(Ok(client));
     }
-    let mut present = ClientId::ALL.into_iter().filter(|client| which::which(client.info().program).is_ok());
+    let mut present = ClientId::ALL.into_iter().filter(|&client| program_of(client).is_ok());
     present.find(loads).context("no client that loads this plugin is on the PATH")
 }
 
-pub fn run(client: ClientId, package: &Package, arguments: &[String]) -> Result<ExitStatus> {
+fn program_of(client: ClientId) -> Result<PathBuf> {
     let name = client.info().program;
-    let program = which::which(name).ok().with_context(|| format!("{name} is not on the PATH"))?;
+    which::which(name).ok().with_context(|| format!("{name} is not on the PATH"))
+}
+
+pub fn run(client: ClientId, package: &Package, arguments: &[String]) -> Result<ExitStatus> {
+    let program = program_of(client)?;
     // Codex holds back some of its features in the system's temporary folder.
     let folder = tempfile::Builder::new().prefix(".plugyard-trial-").tempdir_in(environment::home()?)?;
     let report = &package.report;

@@ -130,6 +130,8 @@ fn a_trial_names_the_client_that_does_not_start() {
     write_program(&broken, "#!/no/such/interpreter\n");
     let said = run(home.plugyard_command(&["try", ".", "--client", "claude"]).env("PATH", home.path())).failure();
     assert_contains(said, &format!("cannot start {}", broken.display()));
+    let said = run(home.plugyard_command(&["try", ".", "--client", "codex"]).env("PATH", home.path())).failure();
+    assert!(said.contains("codex is not on the PATH") && !said.contains("Starting"), "{said}");
 }
 
 #[test]
