@@ -43,7 +43,7 @@ impl Init {
             let quoted = shlex::try_quote(&shown).unwrap_or_default();
             text.line(format!("Wrote the plugin {name}:"));
             written.iter().for_each(|path| text.line(format!("  {path}")));
-            text.line("Its skill is an example. Put yours in its place, and then:");
+            text.line("They hold an example. Put your own skill, description and requests in its place, and then:");
             text.line(format!("  plugyard check {quoted}"));
             text.line(format!("  plugyard try {quoted}"));
             text.line(format!("  plugyard publish {quoted} --bump --share member:EMAIL"));
