@@ -39,6 +39,7 @@ pub fn polls_during_changes(registry: &Registry) {
     let poll =
         |number: usize, connection: &mut Connection| drop(feeds[number % feeds.len()].poll(connection.again(port)));
     let first = rate_of_each(port, feeds.len(), poll);
+    let quiet = rate(port, 10, poll);
     let before = feeds[0].poll(&mut feeds[0].connect());
 
     // Publishes and grants take turns. As among all plugins, one publish in ten is for everyone, and changes every view.
@@ -53,32 +54,23 @@ pub fn polls_during_changes(registry: &Registry) {
             );
         }
     };
-    let for_everyone = |second: usize| registry.publish(&Plugin::numbered(200 + 10 * second, 1));
-    // In turns, so that a busy moment of the host hits all alike. A mean, since few rounds have a publish to everyone.
-    let rounds = [0, 1, 2, 3].map(|round| {
-        let quiet = rate(port, 4, poll);
-        let (busy, late) = while_each_second(|second| change(10 * round + second), || rate(port, 10, poll));
-        assert!(late < 2, "the changes fell {late} seconds behind");
-        let (worst, _) = while_each_second(|second| for_everyone(10 * round + second), || rate(port, 4, poll));
-        // Every view catches up before the next quiet turn.
-        rate_of_each(port, feeds.len(), poll);
-        [quiet, busy, worst]
-    });
-    let [quiet, busy, worst] =
-        [0, 1, 2].map(|at| rounds.iter().map(|rates| rates[at]).sum::<f64>() / rounds.len() as f64);
+    let (busy, late) = while_each_second(change, || rate(port, 40, poll));
+    assert!(late < 2, "the changes fell {late} seconds behind");
     assert_ne!(feeds[0].poll(&mut feeds[0].connect()), before);
     compare("Polls, large, with a publish or grant every second", "/s", busy, ("quiet", quiet), AtLeast(0.5));
+    let for_everyone = |second: usize| registry.publish(&Plugin::numbered(200 + 10 * second, 1));
+    let (worst, _) = while_each_second(for_everyone, || rate(port, 10, poll));
     compare("The same, if each is a publish to everyone", "/s", worst, ("quiet", quiet), AtLeast(0.4));
     compare("The same, each member's first ever", "/s", first, ("quiet", quiet), Unset);
 }
 
-/// Makes at most ten changes. Also returns by how many seconds the changes fell behind.
+/// Also returns by how many seconds the changes fell behind.
 fn while_each_second(change: impl Fn(usize) + Sync, measure: impl FnOnce() -> f64) -> (f64, u64) {
     let start = Instant::now();
     let is_over = AtomicBool::new(false);
     thread::scope(|threads| {
         let changes = threads.spawn(|| {
-            let seconds = (0..10).take_while(|_| !is_over.load(Ordering::Relaxed)).inspect(|&second| {
+            let seconds = (0..120).take_while(|_| !is_over.load(Ordering::Relaxed)).inspect(|&second| {
                 change(second);
                 thread::sleep(Duration::from_secs(second as u64 + 1).saturating_sub(start.elapsed()));
             });
