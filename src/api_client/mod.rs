@@ -51,7 +51,8 @@ impl ApiClient {
             .connect_timeout(Duration::from_secs(15))
             .timeout(Duration::from_secs(30 * 60));
         if api.scheme() == "http" {
-            http = http.tls_certs_only([]);
+            // Without a tunnel, some proxies close a connection after one answer, and a request that reuses it fails.
+            http = http.tls_certs_only([]).pool_max_idle_per_host(0);
         } else if let Some(authorities) = login::authorities_of(address) {
             http = http.tls_certs_merge(Certificate::from_pem_bundle(&authorities)?);
         }

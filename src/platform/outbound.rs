@@ -200,6 +200,8 @@ impl Outbound {
 /// It takes no proxy from the environment, which would get past the guard.
 fn client_builder() -> ClientBuilder {
     let client = Client::builder().user_agent(concat!("plugyard/", env!("CARGO_PKG_VERSION")));
+    // Some proxies close a connection after one answer without saying so, and a request that reuses it fails.
+    let client = client.pool_max_idle_per_host(0);
     client.no_proxy().redirect(Policy::none()).timeout(TIMEOUT)
 }
 

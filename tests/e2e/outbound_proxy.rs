@@ -1,6 +1,11 @@
 //! Outside requests through a real proxy, tinyproxy. Every target is a peer of the test's own.
 
-use std::fs;
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    thread,
+};
 
 use nix::sys::signal::Signal;
 use regex::Regex;
@@ -86,6 +91,38 @@ fn webhooks_and_sign_on_go_through_the_proxy() {
         ]
     );
     assert!(!server.log().contains("sesame"));
+}
+
+/// Like tinyproxy, it takes one request a connection and does not say so. It hangs up as late as it can.
+fn answer_once(mut connection: TcpStream) {
+    let mut request = BufReader::new(&connection);
+    let head: Vec<_> = request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+    request.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
+    connection.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    let _next_request = connection.read(&mut [0]);
+}
+
+#[test]
+fn no_request_is_lost_to_a_peer_that_answers_once_a_connection() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let peer = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for connection in listener.incoming() {
+            thread::spawn(|| answer_once(connection.unwrap()));
+        }
+    });
+
+    // As the target, and then as the proxy too.
+    for proxy in ["", peer.as_str()] {
+        let installation = Installation::new().with([("PLUGYARD_OUTBOUND_PROXY", proxy)]);
+        let server = installation.start(&["--allowed-targets", "127.0.0.1"]);
+        let id = server.admin.post("/webhooks", json!({ "url": peer })).expect(201)["id"].take();
+        for _ in 0..3 {
+            let sent = server.admin.post(&format!("/webhooks/{id}/test"), ()).ok();
+            assert_eq!(sent["delivered"], true, "{sent}");
+        }
+    }
 }
 
 #[test]
